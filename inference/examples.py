@@ -1,0 +1,33 @@
+"""A site's dataset as training sees it: a manifest of prepared studies with their labels."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from inference.files import write_atomically
+
+
+class Split(StrEnum):
+    TRAIN = "train"
+    VALIDATION = "validation"
+
+
+@dataclass(frozen=True)
+class Example:
+    prepared: Path  # opens with `Prepared.load`, and is named by its content
+    patient: str  # a pseudonym
+    labels: tuple[str, ...]  # exactly one, or any number for a multi-label task
+    split: Split
+
+
+_MANIFEST = TypeAdapter(list[Example])
+
+
+def save_manifest(path: Path, examples: list[Example]) -> None:
+    write_atomically(path, _MANIFEST.dump_json(examples))
+
+
+def load_manifest(path: Path) -> list[Example]:
+    return _MANIFEST.validate_json(path.read_bytes())

@@ -1,0 +1,32 @@
+"""Where public pretrained weights come from: a folder if one is named, else Hugging Face."""
+
+import os
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+
+from inference.errors import WeightsMissing
+
+SAM = "facebook/sam-vit-base"
+DINOV2 = "timm/vit_small_patch14_dinov2.lvd142m"
+
+# Pinned, so that every site has the same weights, and so that a cached copy is used without a request.
+REVISIONS = {
+    SAM: "70c1a07f894ebb5b307fd9eaaee97b9dfc16068f",
+    DINOV2: "4610ca143709d58a633b6397a74412c2c3842454",
+}
+
+
+def weights_file(name: str) -> Path:
+    if folder := os.environ.get("WARDROUND_WEIGHTS"):
+        path = Path(folder, name, "model.safetensors")
+        if not path.is_file():
+            raise WeightsMissing(f"The weights of {name} are missing. Put its model.safetensors at {path}.")
+        return path
+    try:
+        return Path(hf_hub_download(name, "model.safetensors", revision=REVISIONS[name]))
+    except OSError as error:
+        raise WeightsMissing(
+            f"The weights of {name} could not be fetched from Hugging Face. "
+            "Allow the download, or set WARDROUND_WEIGHTS to a folder that holds them."
+        ) from error
