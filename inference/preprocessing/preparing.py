@@ -1,0 +1,69 @@
+"""The steps in order: pick slices, mask them, frame them to the mask, and normalize them within it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import nibabel
+import numpy as np
+from nibabel.orientations import apply_orientation, axcodes2ornt, io_orientation, ornt_transform
+
+from inference.errors import Refused
+from inference.prepared import Prepared
+from inference.preprocessing import slicing
+from inference.preprocessing.framing import Frame, Image, Mask, shrink
+from inference.preprocessing.intensity import level_white_matter, stretch
+from inference.preprocessing.masking import find_masks
+from inference.preprocessing.sam import Region, tuned
+from inference.scans import Scan, ScanKind, Volume
+
+
+@dataclass(frozen=True)
+class _Steps:
+    of_volume: Callable[[Volume], Sequence[Image]]
+    of_slices: Callable[[Sequence[Image]], Sequence[Image]]
+    region: Region
+    fill: float  # of the frame, by the mask's longer side
+    normalize: Callable[[Image, Mask], Image]
+
+
+def _no_volume(volume: Volume) -> Sequence[Image]:
+    raise Refused("This is a volume, not a film. Send a frontal chest radiograph.")
+
+
+_HEAD = _Steps(slicing.cover_of_volume, slicing.cover_of_slices, Region.HEAD, 0.98, stretch)
+_STEPS = {
+    ScanKind.BRAIN_T1: _Steps(slicing.slab_of_volume, slicing.slab_of_slices, Region.BRAIN, 0.88, level_white_matter),
+    ScanKind.BRAIN_MRI: _HEAD,
+    ScanKind.PHANTOM: _HEAD,
+    ScanKind.CHEST_FILM: _Steps(_no_volume, slicing.cover_of_slices, Region.CHEST, 1.0, stretch),
+}
+
+
+def warm() -> None:
+    """Load SAM now, so that the first study does not wait for it."""
+    tuned()
+
+
+def prepare(scan: Scan, kind: ScanKind) -> Prepared:
+    steps = _STEPS[kind]
+    chosen = [shrink(i) for i in (steps.of_volume(scan) if isinstance(scan, Volume) else steps.of_slices(scan.images))]
+    images, masks = [], []
+    for image, mask in zip(chosen, find_masks(chosen, steps.region), strict=True):
+        if mask.any():
+            frame = Frame.around(mask, steps.fill)
+            images.append(frame.cut(image - image.min()))
+            masks.append(frame.cut(mask) > 0.5)
+    normalized = steps.normalize(np.stack(images), np.stack(masks))
+    return Prepared((normalized * 255).round().astype(np.uint8), np.stack(masks))
+
+
+def brain_mask(volume: Volume) -> nibabel.Nifti1Image:
+    """The brain in the input's own axial slices at the level of the slab, on the grid that the input was stored on."""
+    levels = slicing.slab_levels(volume)
+    masks = find_masks([slicing.axial_slice(volume, level) for level in levels], Region.BRAIN)
+    voxels = np.zeros(volume.voxels.shape, np.uint8)
+    voxels[:, :, levels] = np.stack([slicing.onto_voxels(mask, volume) for mask in masks], axis=-1)
+    as_stored = ornt_transform(axcodes2ornt("RAS"), io_orientation(volume.stored_affine))
+    image = nibabel.Nifti1Image(apply_orientation(voxels, as_stored), volume.stored_affine)
+    image.header.set_xyzt_units("mm")
+    return image

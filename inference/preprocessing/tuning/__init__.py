@@ -1,0 +1,1 @@
+"""Remakes the files that preprocessing ships: `python -m inference.preprocessing.tuning DATA_FOLDER`."""
