@@ -2,26 +2,53 @@
 
 import hashlib
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from inference import prepared
+from inference.models.recipes import Recipe
+from inference.tasks import TASKS
 
 MINIMUM_PATIENTS = 10  # a site with fewer takes no part
 
 
-class _Data(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Data(BaseModel):
+    """What crosses between installations: checked when it is read, and never changed."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Member(_Data):
+class Member(Data):
     node: int = Field(ge=2)  # the site's Flower node id; Flower keeps 1 for the server
     name: str = Field(max_length=100)
     key: str = Field(pattern="^[0-9a-f]{64}$")  # its public signing key
 
 
-class Plan(_Data):
+class Plan(Data):
     run: str  # the run's UUID, so that an approval holds for one run alone
     task: str
     rounds: int = Field(ge=1, le=200)  # the first solves the head, and the others fine-tune from there
     roster: tuple[Member, ...] = Field(min_length=1)
+    recipe: Recipe = Field(default_factory=lambda plan: TASKS[plan["task"]].recipe)
+    preprocessing: int = prepared.VERSION
+
+    @field_validator("task")
+    @classmethod
+    def _known(cls, task: str) -> str:
+        if task not in TASKS:
+            raise ValueError("this version of Wardround has no such task")
+        return task
+
+    @field_validator("roster")
+    @classmethod
+    def _distinct(cls, roster: tuple[Member, ...]) -> tuple[Member, ...]:
+        if not len(roster) == len({member.node for member in roster}) == len({member.key for member in roster}):
+            raise ValueError("a site is on the roster twice")
+        return roster
+
+    @property
+    def keys(self) -> dict[int, str]:
+        """The roster's public signing keys, by node."""
+        return {member.node: member.key for member in self.roster}
 
     @property
     def hash(self) -> str:
@@ -33,6 +60,43 @@ class Plan(_Data):
         sites = len(self.roster)
         return min(sites, max(3, sites // 2 + 1))
 
+    def node_of(self, key: str) -> int:
+        for member in self.roster:
+            if member.key == key:
+                return member.node
+        raise ValueError("This site's key is not on the plan's roster. Ask the coordinator for a plan that names it.")
+
     def what_leaves(self) -> list[str]:
         """What the coordinator learns from a site under this plan, in sentences for the admin who approves it."""
-        return []
+        sums = [
+            "Added into a sum: how many studies this site trains on.",
+            "Added into a sum: totals of image features and their products, by label, from which the model's head is "
+            "solved. They are released for one group of sites only.",
+            "Added into a sum: this site's change to the model, in each round after the first.",
+            "Added into a sum: the loss and histograms of scores on this site's validation patients, in each round.",
+        ]
+        if self.rounds == 1:
+            del sums[2]
+        return [
+            *sums,
+            "Seen as this site's own: its number of patients, each round's validation loss and AUROC, and when it "
+            "answers.",
+            self._who_can_read_a_sum(),
+            "No scan, patient id, file name or patient's label is sent.",
+        ]
+
+    def _who_can_read_a_sum(self) -> str:
+        if len(self.roster) == 1:
+            return (
+                "This site is alone in the plan, so masking hides nothing: every sum is this site's own figures, "
+                "and the coordinator reads them."
+            )
+        if len(self.roster) == 2:
+            return (
+                "With only two sites, the other site can subtract its own part from a sum or from the model and learn "
+                "this site's part. The run waits whenever either site is away."
+            )
+        return (
+            f"Sums are masked, and the coordinator can read one only if it covers at least {self.threshold} of the "
+            f"{len(self.roster)} sites. The other sites learn how many studies this site trains on."
+        )

@@ -1,8 +1,17 @@
 """The questions that a model can answer. The web process imports this, so it needs no torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 
+from inference.models.recipes import Recipe
 from inference.scans import ScanKind
+
+
+class SliceRule(StrEnum):
+    """How a study's slices become one score."""
+
+    MEAN = "mean"  # the head scores the mean of the slices' features
+    WORST = "worst"  # the mean probabilities of the slices that look least normal
 
 
 @dataclass(frozen=True)
@@ -14,6 +23,8 @@ class Task:
     normal: str  # the label, or for a multi-label task the word in a label table, that means nothing was found
     multi_label: bool = False  # findings that can occur together, each with a score of its own
     synthetic: bool = False
+    slice_rule: SliceRule = SliceRule.MEAN
+    recipe: Recipe = field(default_factory=Recipe)  # what a plan uses unless it gives another
 
 
 CHEST_FINDINGS = (
@@ -25,7 +36,14 @@ TASKS = {
     task.name: task
     for task in (
         Task("alzheimer", "Alzheimer's disease", ScanKind.BRAIN_T1, ("CN", "MCI", "AD"), normal="CN"),
-        Task("brain-tumor", "Brain tumor", ScanKind.BRAIN_MRI, ("tumor", "no_tumor"), normal="no_tumor"),
+        Task(
+            "brain-tumor",
+            "Brain tumor",
+            ScanKind.BRAIN_MRI,
+            ("tumor", "no_tumor"),
+            normal="no_tumor",
+            slice_rule=SliceRule.WORST,
+        ),
         Task("chest-xray", "Chest findings", ScanKind.CHEST_FILM, CHEST_FINDINGS, "No Finding", multi_label=True),
         Task("phantom", "Synthetic phantom", ScanKind.PHANTOM, ("lesion", "no_lesion"), "no_lesion", synthetic=True),
     )
