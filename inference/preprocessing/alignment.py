@@ -16,13 +16,15 @@ from torch.nn.functional import grid_sample
 
 ATLAS = Path(__file__).with_name("atlas.safetensors")
 STEP = 4.0  # mm between the points of a pattern
-_PITCHES = (-36, -18, 0, 18, 36)  # degrees that the search starts from
-_TURNS = ((0, 0), (0, -22), (0, 22), (-18, 0), (18, 0))  # roll and yaw, likewise
+# The search starts from each pitch, with each of these: roll and yaw in degrees, and size.
+_PITCHES = (-36, -18, 0, 18, 36)
+_VARIANTS = ((0, 0, 1), (0, 0, 0.85), (0, 0, 1.1), (0, -22, 1), (0, 22, 1), (-18, 0, 1), (18, 0, 1))
 _STARTS = 4
-_USUAL_SCALE = 0.92  # the atlas is larger than most heads
+_USUAL_SCALE = 0.9  # the atlas is larger than most heads
 _LEVER = 60.0  # mm: angles and scales are in units that move a typical point by 1 mm, so that one step size suits all
 
 Affine = NDArray[np.float64]
+Pose = NDArray[np.float64]  # three shifts, a rotation vector and three log scales
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,10 @@ def atlas() -> Pattern:
 def align(head: Pattern, target: Pattern) -> Alignment:
     """Search every position at a few angles, follow the best starts downhill, and finish the winner in detail."""
     coarse_head, coarse_target = head.coarser(), target.coarser()
-    starts = [_best_position(coarse_head, coarse_target, (pitch, *turn)) for pitch, turn in product(_PITCHES, _TURNS)]
+    starts = [
+        _best_position(coarse_head, coarse_target, (pitch, roll, yaw), size)
+        for pitch, (roll, yaw, size) in product(_PITCHES, _VARIANTS)
+    ]
     starts.sort(key=lambda start: -start[0])
     fits = [_refine(coarse_head, coarse_target, pose) for _, pose in starts[:_STARTS]]
     pose, _, _ = max(fits, key=lambda fit: fit[1] * np.sqrt(fit[2]))  # a sliver of the atlas matches anything
@@ -94,23 +99,22 @@ def align(head: Pattern, target: Pattern) -> Alignment:
 
 
 def _matrix(pose: Tensor) -> Tensor:
-    """A pose is three shifts, a rotation vector and three log scales."""
     turn = torch.linalg.matrix_exp(torch.linalg.cross(torch.eye(3).to(pose), pose[None, 3:6] / _LEVER))
     linear = turn * _USUAL_SCALE * torch.exp(pose[6:] / _LEVER)
     return torch.cat([torch.cat([linear, pose[:3, None]], 1), pose.new_tensor([[0, 0, 0, 1]])])
 
 
-def _best_position(head: Pattern, target: Pattern, degrees: tuple[int, ...]) -> tuple[float, NDArray[np.float64]]:
-    pose = np.concatenate([np.zeros(3), np.radians(degrees) * _LEVER, np.zeros(3)])
+def _best_position(head: Pattern, target: Pattern, degrees: tuple[int, ...], size: float) -> tuple[float, Pose]:
+    pose = np.concatenate([np.zeros(3), np.radians(degrees), np.log([size] * 3)]) * _LEVER
     to_target = np.linalg.inv(_matrix(torch.from_numpy(pose)).numpy() @ target.affine) @ target.affine
     turned = resample(target.contrast * target.weight, to_target, target.contrast.shape)
     scores = signal.correlate(head.contrast, turned, method="fft")
     shift = np.array(np.unravel_index(scores.argmax(), scores.shape)) - turned.shape + 1
     pose[:3] = apply_affine(head.affine, shift) - target.affine[:3, 3]
-    return float(scores.max()), pose
+    return float(scores.max() / np.linalg.norm(turned)), pose
 
 
-def _refine(head: Pattern, target: Pattern, start: NDArray[np.float64]) -> tuple[NDArray[np.float64], float, float]:
+def _refine(head: Pattern, target: Pattern, start: Pose) -> tuple[Pose, float, float]:
     """The nearest best pose, its correlation, and the share of the target that the head covers."""
     counted = target.weight > 0.05
     points = torch.from_numpy(apply_affine(target.affine, np.argwhere(counted))).float()
@@ -132,7 +136,7 @@ def _refine(head: Pattern, target: Pattern, start: NDArray[np.float64]) -> tuple
         seen = look(head.contrast, pose, "border")
         return (weight * seen) @ wanted / ((weight @ seen**2) * (weight @ wanted**2) + 1e-6).sqrt()
 
-    def cost(values: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+    def cost(values: Pose) -> tuple[float, Pose]:
         pose = torch.tensor(values, requires_grad=True)
         scales = pose[6:] / _LEVER
         unusual = 0.5 * scales.mean() ** 2 + 3 * scales.var()  # heads differ more in size than in shape

@@ -69,8 +69,14 @@ def solid(mask: NDArray, smallest: float = 1.0) -> Mask:
     return cv2.drawContours(np.zeros(mask.shape, np.uint8), kept, -1, (1,), cv2.FILLED) > 0
 
 
+def hull(mask: Mask) -> Mask:
+    """The convex hull of a mask that is not empty."""
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), cv2.convexHull(np.concatenate(contours)), (1,)) > 0
+
+
 def outline(image: Image) -> Mask:
-    """Whatever stands out from a dark background, as one piece. Empty for a blank image."""
+    """Whatever stands out from a dark background, without specks and lettering. Empty for a blank image."""
     pixel = max(image.shape) / SIZE
     smooth = blur(image, pixel)
     dark, bright = np.percentile(smooth, (2, 99))

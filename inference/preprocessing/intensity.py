@@ -4,12 +4,12 @@ import numpy as np
 
 from inference.preprocessing.framing import Image, Mask
 
-_WHITE_MATTER = 0.7
+WHITE_MATTER = 0.7
 _SPARSE = np.s_[:, ::4, ::4]
 
 
 def stretch(images: Image, masks: Mask) -> Image:
-    """Each slice from the darkest to the brightest of what its mask holds, so that borders and lettering don't count."""
+    """Each slice from the darkest to the brightest of what its mask holds, whatever borders or lettering it has."""
     limits = np.array([np.percentile(image[mask], (0.5, 99.5)) for image, mask in zip(images, masks, strict=True)])
     dark, bright = limits.astype(np.float32).T[:, :, None, None]
     return ((images - dark) / np.maximum(bright - dark, 1e-12)).clip(0, 1)
@@ -29,4 +29,4 @@ def level_white_matter(images: Image, masks: Mask) -> Image:
         errors = brightness - design @ fit
         weights = np.sqrt(np.where(errors > 0, 0.8, 0.2) / np.maximum(np.abs(errors), 0.01))
     field = np.exp(sum(weight * term for weight, term in zip(fit, terms, strict=True)))
-    return (_WHITE_MATTER * images / field).clip(0, 1).astype(np.float32)
+    return (WHITE_MATTER * images / field).clip(0, 1).astype(np.float32)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import nibabel
 import numpy as np
+from nibabel.affines import voxel_sizes
 from nibabel.orientations import apply_orientation, axcodes2ornt, io_orientation, ornt_transform
 
 from inference.errors import Refused
@@ -12,8 +13,9 @@ from inference.prepared import Prepared
 from inference.preprocessing import slicing
 from inference.preprocessing.framing import Frame, Image, Mask, shrink
 from inference.preprocessing.intensity import level_white_matter, stretch
-from inference.preprocessing.masking import find_masks
+from inference.preprocessing.masking import find_masks, is_stripped
 from inference.preprocessing.sam import Region, tuned
+from inference.preprocessing.trimming import trim_fluid
 from inference.scans import Scan, ScanKind, Volume
 
 
@@ -58,9 +60,17 @@ def prepare(scan: Scan, kind: ScanKind) -> Prepared:
 
 
 def brain_mask(volume: Volume) -> nibabel.Nifti1Image:
-    """The brain in the input's own axial slices at the level of the slab, on the grid that the input was stored on."""
+    """The brain in the input's own axial slices at the level of the slab, on the grid that the input was stored on.
+
+    It ends at the brain's surface. `prepare` keeps the fluid beyond that too, because its depth shows atrophy.
+    """
     levels = slicing.slab_levels(volume)
-    masks = find_masks([slicing.axial_slice(volume, level) for level in levels], Region.BRAIN)
+    images = [slicing.axial_slice(volume, level) for level in levels]
+    masks = find_masks(images, Region.BRAIN)
+    if not is_stripped(images, masks):
+        width, _, thickness = voxel_sizes(volume.affine)
+        pixel = width * volume.voxels.shape[0] / images[0].shape[1]
+        masks = list(trim_fluid(np.stack(images), np.stack(masks), np.array([thickness, pixel, pixel])))
     voxels = np.zeros(volume.voxels.shape, np.uint8)
     voxels[:, :, levels] = np.stack([slicing.onto_voxels(mask, volume) for mask in masks], axis=-1)
     as_stored = ornt_transform(axcodes2ornt("RAS"), io_orientation(volume.stored_affine))

@@ -18,7 +18,7 @@ _LEAST_LIKENESS = 0.25
 _LEAST_COVERED = 0.75  # of the slab; slices beyond the volume repeat its edge
 _CROWN_AREA = 3000  # mm²: a smaller section through the top of a head is all scalp and skull
 _STEM_AREA = 500  # mm²: a smaller one at the bottom is a stripped brain's stem
-_BRAIN_HEIGHT = 155.0  # mm from the crown to below the cerebellum of a tall head
+_BRAIN_HEIGHT = 165.0  # mm from the crown to below the cerebellum of a tall head
 _COVER_STEP = 5.0  # mm, so that a 1 cm lesion is cut near its middle
 _MOST_SLICES = 64  # of a folder, whose spacing is unknown
 
@@ -89,6 +89,10 @@ def onto_voxels(mask: NDArray[np.bool_], volume: Volume) -> NDArray[np.bool_]:
 
 
 def cover_of_volume(volume: Volume) -> list[Image]:
+    return [axial_slice(volume, level) for level in cover_levels(volume)]
+
+
+def cover_levels(volume: Volume) -> list[int]:
     """Axial slices from the cerebellum up to the vertex. They are counted from the crown, so a neck adds none."""
     *pixel, thickness = voxel_sizes(volume.affine)
     dark, bright = np.percentile(volume.voxels[::2, ::2], (2, 98))
@@ -102,7 +106,7 @@ def cover_of_volume(volume: Volume) -> list[Image]:
         raise Refused("No head was found in this scan. Send a series that covers the whole brain.")
     depths = np.arange(0, _BRAIN_HEIGHT + 1, _COVER_STEP)
     levels = np.unique(crown - np.round(depths / thickness).astype(int))
-    return [axial_slice(volume, level) for level in levels if level >= 0 and area(level) >= _STEM_AREA]
+    return [int(level) for level in levels if level >= 0 and area(level) >= _STEM_AREA]
 
 
 def cover_of_slices(images: Sequence[Image]) -> Sequence[Image]:

@@ -21,7 +21,7 @@ def mean_slab(data: Path) -> NDArray[np.float32]:
     total = np.zeros(SLAB_SHAPE, np.float32)
     for folder in folders:
         total += [read_gray(file) for file in sorted((data / "oasis1" / folder).iterdir())]
-    return total / len(folders)
+    return total / np.float32(len(folders))
 
 
 def build_atlas(slab: NDArray[np.float32], heads: list[Head]) -> dict[str, NDArray]:
@@ -29,7 +29,8 @@ def build_atlas(slab: NDArray[np.float32], heads: list[Head]) -> dict[str, NDArr
     # Only the slab's middle tells its level: scalp and skull look the same a few centimetres higher.
     x, y, _ = np.indices(_SHAPE) * STEP + _GRID[:3, 3, None, None, None]
     middle = Pattern(oasis.contrast, oasis.weight * (np.hypot(x / 60, y / 80) < 1), _GRID)
-    patterns, brains = [oasis], []
+    patterns = [oasis]
+    brains: list[NDArray[np.float32]] = []
     for head in heads:
         pattern = pattern_of(head.voxels, head.affine)
         to_head = align(pattern, _mean(patterns, brains) if brains else middle).affine

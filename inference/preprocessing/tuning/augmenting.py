@@ -35,7 +35,7 @@ def reshape(reference: Reference, random: Generator, *, degrees: float, zoom: tu
     middle = (np.array(shape[::-1]) - 1) / 2
     turn = Rotation.from_euler("z", random.normal(0, degrees), degrees=True).as_matrix()[:2, :2]
     linear = turn * np.exp(random.normal(0, 0.05, 2)) * (random.choice((-1, 1)), 1) / random.uniform(*zoom)
-    points = (np.stack(np.indices(shape)[::-1], axis=-1) - middle) @ linear.T + middle * random.normal(1, 0.05, 2)
+    points = (np.moveaxis(np.indices(shape)[::-1], 0, -1) - middle) @ linear.T + middle * random.normal(1, 0.05, 2)
     x, y = ((points[..., axis] + 0.01 * shape[0] * _field(shape, 5, random)).astype(np.float32) for axis in (0, 1))
     image, mask = (cv2.remap(a.astype(np.float32), x, y, cv2.INTER_LINEAR) for a in (reference.image, reference.mask))
     return Reference(np.asarray(image, np.float32), mask > 0.5)
@@ -93,6 +93,6 @@ def other_export(reference: Reference, random: Generator) -> Reference:
         image = np.maximum(image, np.uint8(random.integers(40)))
     for _ in range(random.choice(3, p=(0.6, 0.3, 0.1))):
         widths = (random.random((2, 2)) < 0.7) * random.integers(1, random.choice((6, len(image) // 6)), (2, 2))
-        image = np.pad(image, widths, constant_values=random.choice((0, 255, random.integers(255))))
+        image = np.pad(image, widths, constant_values=random.choice((0, 255, int(random.integers(255)))))
         mask = np.pad(mask, widths)
     return Reference(image.astype(np.float32) / 255, mask)

@@ -42,13 +42,13 @@ def variations(
 
     while True:
         draw = random.random()
-        if draw < 0.6:
-            brain = slice_of(heads[random.integers(len(heads))], random) if heads and draw < 0.22 else pick(slices)
+        if draw < 0.56:
+            brain = slice_of(heads[random.integers(len(heads))], random) if heads and draw < 0.18 else pick(slices)
             brain = reshape(brain, random, degrees=7, zoom=(0.9, 1.2))
             if random.random() < 0.8:
                 brain = other_scanner(other_sequence(brain, random), random, bias=1)
             yield brain, Region.BRAIN
-        elif draw < 0.82:
+        elif draw < 0.74:
             head = other_scanner(reshape(pick(tumors), random, degrees=8, zoom=(0.8, 1.15)), random, bias=0.4)
             yield other_export(head, random), Region.HEAD
         else:

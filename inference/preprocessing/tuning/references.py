@@ -7,13 +7,15 @@ import cv2
 import nibabel
 import numpy as np
 import pandas as pd
+from nibabel.affines import voxel_sizes
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from inference.preprocessing.framing import Image, Mask, blur, disk, outline, resize
+from inference.preprocessing.trimming import close_sulci
+from inference.scans import Volume
 
 HEADS = ("colin27", "robexatlas")
-_CLOSING = 4.0  # mm: sulci narrower than a ball of this radius belong to the brain mask
 _FILM = 64  # pixels a side at which films are aligned
 
 # The rib cage with a margin, on the mean film: the image's left half, from the neck down, in fractions of a side.
@@ -34,9 +36,23 @@ class Head:
     brain: NDArray[np.float32]  # 0 or 1
     affine: NDArray[np.float64]
 
+    @property
+    def volume(self) -> Volume:
+        return Volume(self.voxels, self.affine, self.affine)
+
+    def dice(self, found: nibabel.Nifti1Image) -> float:
+        """Over the axial slices in which a mask of this head is not empty."""
+        mask = found.get_fdata() > 0
+        levels = mask.any(axis=(0, 1))
+        return dice(mask[:, :, levels], self.brain[:, :, levels] > 0)
+
+
+def dice(mask: Mask, other: Mask) -> float:
+    return float(2 * (mask & other).sum() / (mask.sum() + other.sum()))
+
 
 def read_gray(path: Path) -> Image:
-    return np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE), np.float32) / 255
+    return np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE), np.float32) / np.float32(255)
 
 
 def split_rows(table: Path, split: str) -> pd.DataFrame:
@@ -55,9 +71,7 @@ def whole_head(data: Path, name: str) -> Head:
         nibabel.as_closest_canonical(nibabel.Nifti1Image.from_filename(data / f"brain-masks/volumes/{name}_{part}"))
         for part in ("t1.nii.gz", "mask.nii.gz")
     )
-    spacing = scan.header.get_zooms()
-    grown = ndimage.distance_transform_edt(mask.get_fdata() == 0, spacing) <= _CLOSING
-    closed = ndimage.binary_fill_holes(ndimage.distance_transform_edt(grown, spacing) > _CLOSING)
+    closed = ndimage.binary_fill_holes(close_sulci(mask.get_fdata() > 0, voxel_sizes(scan.affine)))
     return Head(scan.get_fdata(dtype=np.float32), closed.astype(np.float32), scan.affine)
 
 
