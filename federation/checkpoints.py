@@ -35,8 +35,8 @@ class Checkpoint(BaseModel):
     latest: Trained | None = None
     best: Trained | None = None
     unannounced: RoundReport | None = None
-    latest_weights: Weights = Field(np.zeros(0, np.float32), exclude=True)
-    best_weights: Weights = Field(np.zeros(0, np.float32), exclude=True)
+    latest_weights: Weights = Field(default=np.zeros(0, np.float32), exclude=True)
+    best_weights: Weights = Field(default=np.zeros(0, np.float32), exclude=True)
 
     @classmethod
     def open(cls, path: Path, plan: Plan) -> "Checkpoint":

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from flwr.app import Context, RecordDict
-from flwr.common.serde import error_to_proto, recorddict_from_proto, recorddict_to_proto
-from flwr.proto.message_pb2 import Message as ProtoMessage
+from flwr.common.serde import recorddict_from_proto, recorddict_to_proto
 from flwr.proto.recorddict_pb2 import RecordDict as ProtoRecordDict
 
 from federation.client_app import client_app
@@ -12,7 +11,7 @@ from federation.keys import SigningKey
 from federation.plans import Plan
 from federation.questions import Topic
 from federation.refusals import Refusal, RefusalError, require
-from federation.wire import as_error, decode, encode
+from federation.wire import decode, encode, encode_refusal
 from inference.examples import load_manifest
 from inference.files import write_atomically
 from inference.training.local import Progress
@@ -34,7 +33,7 @@ class Participant:
             require(request.has_content(), Refusal.MALFORMED)
             require(request.metadata.message_type in list(Topic), Refusal.OUTSIDE_PLAN)
         except RefusalError as error:
-            return ProtoMessage(error=error_to_proto(as_error(error.refusal))).SerializeToString()
+            return encode_refusal(error.refusal)
         context = Context(request.metadata.run_id, self._node, {}, self._load_state(), {})
         reply = self._app(request, context)
         # Saved before the reply leaves, so that no restart can make the site take a step twice.

@@ -32,7 +32,7 @@ class Question(Data):
     plan: str  # its hash
     topic: Topic
     round: int = Field(ge=1)
-    dimensions: int = Field(0, ge=0)  # of the projected features, for the head
+    dimensions: int = Field(default=0, ge=0)  # of the projected features, for the head
     weights: str = digest(b"")  # of the models that come with the question
 
     @property

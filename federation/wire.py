@@ -3,10 +3,11 @@
 from typing import Any, TypeVar
 
 import numpy as np
-from flwr.app import ConfigRecord, Error, Message, RecordDict
+from flwr.app import ConfigRecord, Error, Message, MessageType, RecordDict
 from flwr.common.constant import ErrorCode
-from flwr.common.serde import message_from_proto, message_to_proto
+from flwr.common.serde import error_to_proto, message_from_proto, message_to_proto
 from flwr.proto.message_pb2 import Message as ProtoMessage
+from flwr.proto.message_pb2 import Metadata as ProtoMetadata
 from numpy.typing import DTypeLike, NDArray
 from pydantic import ValidationError
 
@@ -56,6 +57,12 @@ def refusal_of(error: Error) -> Refusal:
 
 def encode(message: Message) -> bytes:
     return message_to_proto(message).SerializeToString()
+
+
+def encode_refusal(refusal: Refusal) -> bytes:
+    """For a request that is too broken to reply to. The mailbox knows which one it answers."""
+    metadata = ProtoMetadata(message_type=MessageType.QUERY)
+    return ProtoMessage(metadata=metadata, error=error_to_proto(as_error(refusal))).SerializeToString()
 
 
 def decode(data: bytes) -> Message:

@@ -21,13 +21,15 @@ class Recipe(BaseModel):
     backbone: str = DINOV2
     apply_mask: bool = True  # black out what lies outside SAM's mask
     colour_map: ColourMap = ColourMap.GRAY
-    tuned_blocks: int = Field(2, ge=1, le=12)  # how many of the last blocks get adapters
-    rank: int = Field(8, ge=1, le=64)
-    adapter_rate: float = Field(5e-4, ge=0, le=1)  # Adam's learning rates
-    head_rate: float = Field(1e-4, ge=0, le=1)
-    batch: int = Field(8, ge=1, le=256)  # studies a step
-    slices: int = Field(4, ge=1, le=64)  # the most slices of one study in a step
-    steps: int = Field(200, ge=1, le=100_000)  # a round is one pass over a site's studies, or this many steps if fewer
+    tuned_blocks: int = Field(default=2, ge=1, le=12)  # how many of the last blocks get adapters
+    rank: int = Field(default=8, ge=1, le=64)
+    adapter_rate: float = Field(default=1e-3, ge=0, le=1)  # Adam's learning rates
+    head_rate: float = Field(default=2e-5, ge=0, le=1)
+    batch: int = Field(default=8, ge=1, le=256)  # studies a step
+    slices: int = Field(default=4, ge=1, le=64)  # the most slices of one study in a step
+    steps: int = Field(
+        default=200, ge=1, le=100_000
+    )  # a round is one pass over a site's studies, or this many steps if fewer
 
     @field_validator("backbone")
     @classmethod

@@ -12,6 +12,7 @@ Floats = NDArray[np.float64]
 ROWS_PER_DIMENSION = 2  # with fewer, a Gram matrix shows who is in it
 
 _PENALTIES = np.logspace(3, -3, 25)  # in units of the mean eigenvalue; the strongest first, so that it wins a tie
+_DOUBT = 6  # how strongly a small cohort's evidence is discounted
 _LEAST_SEPARATION = 0.1  # standard deviations: a head that found nothing still ranks studies, close to the prevalence
 
 
@@ -106,12 +107,12 @@ def _evidence(variances: Floats, covariances: Floats, patients: float, positives
 
     kept = max(0.1, 1 - leverage[best])
     gap = (explained[best] / total - leverage[best]) / kept
-    # One imagined patient who fits no better than chance keeps a perfect fit from having no spread.
-    within = fitted[best] - explained[best] ** 2 / total + fitted[best] / patients
+    # A few imagined patients who fit no better than chance keep a perfect fit from having no spread.
+    within = fitted[best] - explained[best] ** 2 / total + fitted[best] * _DOUBT / patients
     spread = np.sqrt(within / patients) / kept
     certainty = (gap / spread) ** 2 * total  # the gap's squared t statistic
-    gap = max(gap * certainty / (certainty + 2), _LEAST_SEPARATION * spread)
+    believed = max(gap * certainty / (certainty + _DOUBT), _LEAST_SEPARATION * spread)
+    gap = max(gap, believed)
     # The rule of succession: n patients of a class support odds of about n + 1 to 1 for a typical one, and no more.
-    steepest = np.log((positives + 1) * (patients - positives + 1)) / gap
-    scale = min(gap / spread**2, steepest)
-    return scale * slopes[best], -scale * gap * (0.5 - positives / patients)
+    scale = min(believed / spread**2, np.log((positives + 1) * (patients - positives + 1)) / gap)
+    return scale * slopes[best], -scale * believed * (0.5 - positives / patients)

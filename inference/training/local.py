@@ -1,5 +1,6 @@
 """A site's training and validation on its own dataset. Studies stream from disk, so memory stays flat."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -75,6 +76,8 @@ class LocalTrainer:
             for name, tensor in trained.items()
         )
         order = random.permutation(len(self._training))[: recipe.steps * recipe.batch]
+        # The rate falls through the round, so that the last few studies do not pull the scores their way.
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, math.ceil(len(order) / recipe.batch))
         for done, row in enumerate(self._each("Training", [self._training[index] for index in order]), 1):
             with torch.no_grad():
                 chosen = deciding_slices(self._task, head(self._cache.features(row.prepared), trained))
@@ -86,6 +89,7 @@ class LocalTrainer:
                 torch.nn.utils.clip_grad_norm_(trained.values(), 1.0, error_if_nonfinite=True)
                 optimizer.step()
                 optimizer.zero_grad()
+                schedule.step()
         return self._layout.flat({name: tensor.detach().cpu().numpy() for name, tensor in trained.items()})
 
     def validate(self, weights: Weights) -> Tally:

@@ -1,0 +1,38 @@
+import pytest
+import torch
+
+from inference.models.slices import deciding_slices, probabilities, study_logits
+from inference.tasks import TASKS
+
+TUMOR = TASKS["brain-tumor"]
+
+
+def volume(slices, suspicious):
+    scores = torch.full((slices,), 0.05)
+    for index, score in suspicious.items():
+        scores[index] = score
+    return torch.stack([scores, 1 - scores], dim=1).log()
+
+
+def tumor_score(logits):
+    return probabilities(TUMOR, study_logits(TUMOR, logits))[0].item()
+
+
+def test_one_odd_slice_raises_a_volumes_score_but_does_not_make_a_tumor():
+    assert tumor_score(volume(24, {})) < tumor_score(volume(24, {7: 0.9999})) < 0.4
+
+
+def test_a_lesion_on_a_few_slices_is_not_averaged_away():
+    logits = volume(24, {7: 0.8, 8: 0.95, 9: 0.65})
+    assert tumor_score(logits) == pytest.approx(0.8)
+    assert deciding_slices(TUMOR, logits)[0] == 8
+
+
+@pytest.mark.parametrize("slices", [1, 3])
+def test_of_a_few_chosen_slices_the_worst_decides(slices):
+    assert tumor_score(volume(slices, {0: 0.9})) == pytest.approx(0.9)
+
+
+def test_the_mean_rule_scores_the_mean_of_all_slices():
+    logits = torch.arange(72.0).reshape(24, 3)
+    assert torch.equal(study_logits(TASKS["alzheimer"], logits), logits.mean(0))
