@@ -1,0 +1,1 @@
+"""Making and measuring the reference that the input check compares scans with."""
