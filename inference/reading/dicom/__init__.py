@@ -1,0 +1,1 @@
+"""DICOM files, from their bytes to the series that they form."""
