@@ -1,0 +1,1 @@
+"""Turning a label table and its studies into examples to train on."""

@@ -1,0 +1,17 @@
+"""The answer to a study, in the one shape that the command line, the API and the pages share."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+NOTICE = "Research use only. Not for diagnosis or treatment."
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Literal["done", "refused", "failed"]
+    reason: str | None = None  # why there are no scores
+    scores: dict[str, float] = field(default_factory=dict)  # by label, each from 0 to 1
+    warnings: tuple[str, ...] = ()
+    model: str | None = None  # its version
+    worst_slice: int | None = None  # from 0, among the prepared slices, for a task that is decided by its worst
+    notice: str = NOTICE
