@@ -43,4 +43,5 @@ class Observer(Protocol):
 
     def site_refused(self, node: int, reason: str) -> None: ...
 
-    def round_finished(self, report: RoundReport) -> None: ...
+    def round_finished(self, report: RoundReport) -> None:
+        """After a crash, the same report may be given again."""

@@ -15,11 +15,11 @@ from inference.weights import weights_file
 @cache
 def backbone(name: str) -> torch.nn.Module:
     """The frozen network, without its classifier. Callers share it, so none may change it."""
-    return _create(name, pretrained=True, pretrained_cfg_overlay={"file": str(weights_file(name))}).to(device())
+    return _create(name, pretrained=True, pretrained_cfg_overlay={"file": str(weights_file(name))})
 
 
 def random_backbone(name: str, seed: int) -> torch.nn.Module:
-    """The same network on the CPU with seeded random weights, to compare processors where nothing can be fetched."""
+    """The same network with seeded random weights, to compare processors where nothing can be fetched."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return _create(name, init_values=1.0)  # the usual layer scale of 1e-5 would switch every block off
@@ -29,7 +29,7 @@ def _create(name: str, **options: Any) -> torch.nn.Module:
     network = timm.create_model(
         name.removeprefix("timm/"), num_classes=0, img_size=224, dynamic_img_size=True, **options
     )
-    return network.eval().requires_grad_(False)
+    return network.eval().requires_grad_(False).to(device())
 
 
 def as_input(images: NDArray[np.uint8]) -> torch.Tensor:

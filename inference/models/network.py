@@ -41,8 +41,9 @@ class Network:
     @torch.no_grad()
     def tokens(self, prepared: Prepared) -> Tensor:
         """What enters the first adapted block: (slices, 257, width). Half precision, so cached equals fresh."""
-        chunks = []
-        for images in as_input(self._shown(prepared)).split(_CHUNK):
+        shown, chunks = self._shown(prepared), []
+        for start in range(0, len(shown), _CHUNK):
+            images = as_input(shown[start : start + _CHUNK])
             with fast_precision():
                 tokens = self._backbone.norm_pre(self._backbone._pos_embed(self._backbone.patch_embed(images)))
                 for block in self._frozen:

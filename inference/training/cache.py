@@ -13,7 +13,7 @@ from inference.files import write_atomically
 from inference.models.cards import FORMAT
 from inference.models.network import Network
 from inference.models.recipes import Recipe
-from inference.prepared import Prepared
+from inference.prepared import VERSION, Prepared
 
 
 class FeatureCache:
@@ -22,7 +22,7 @@ class FeatureCache:
     def __init__(self, network: Network, recipe: Recipe) -> None:
         self._network = network
         settings = recipe.model_dump_json(include={"backbone", "apply_mask", "colour_map", "tuned_blocks"})
-        self._key = hashlib.sha256(f"{FORMAT} {settings}".encode()).hexdigest()[:12]
+        self._key = hashlib.sha256(f"{FORMAT} {VERSION} {settings}".encode()).hexdigest()[:12]
 
     def features(self, prepared: Path) -> Tensor:
         return self._read(prepared, "features")

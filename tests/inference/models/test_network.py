@@ -3,7 +3,7 @@ import copy
 import numpy as np
 import torch
 
-from inference.device import device, fast_precision
+from inference.device import fast_precision
 from inference.models.backbones import as_input, random_backbone
 from inference.models.layout import Layout
 from inference.models.network import Network, as_tensors
@@ -14,7 +14,7 @@ from tests.inference.training.phantoms import prepared_phantoms
 
 def test_adapters_give_what_timm_gives_with_them_merged_into_its_weights():
     recipe = Recipe()
-    base = random_backbone(recipe.backbone, seed=0).to(device())
+    base = random_backbone(recipe.backbone, seed=0)
     layout = Layout(TASKS["phantom"], recipe)
     trained = as_tensors(layout.named(np.random.default_rng(0).normal(0, 0.05, layout.size).astype(np.float32)))
     merged = copy.deepcopy(base)
