@@ -63,7 +63,7 @@ def gather(paths: Iterable[Path], temporary: Path) -> tuple[list[File], Scratch]
         )
     room = min(limits.MAX_BYTES, limits.expansion_limit(total))
     scratch = Scratch(temporary.resolve(), files=limits.MAX_FILES, size=room)
-    return [file for path in sizes for file in _open(path, scratch, depth=0)], scratch
+    return list(_open(list(sizes), scratch, depth=0)), scratch
 
 
 def _is_clutter(name: str) -> bool:
@@ -93,18 +93,26 @@ def _walk(folder: Path) -> Iterator[tuple[Path, int]]:
                 yield folder / entry.name, entry.stat().st_size
 
 
-def _open(path: Path, scratch: Scratch, depth: int) -> Iterator[File]:
+def is_cd(paths: Iterable[Path]) -> bool:
+    return any(path.name.upper() == "DICOMDIR" for path in paths)
+
+
+def _open(paths: list[Path], scratch: Scratch, depth: int) -> Iterator[File]:
+    on_cd = is_cd(paths)  # where the archives belong to the viewer program
+    for file in (_identified(path, scratch) for path in paths):
+        if file.format is not Format.ZIP or on_cd:
+            yield file
+        elif depth == limits.MAX_NESTING:
+            raise Refused("The zip archives are nested too deeply. Unpack them, and send the files.")
+        else:
+            yield from _open(scratch.unzip(file.path), scratch, depth + 1)
+
+
+def _identified(path: Path, scratch: Scratch) -> File:
     with refusing_damage("A file of the study"):
         format, gzipped = identify(path)
         if gzipped and format is Format.DICOM:
             with open_plain(path) as packed:
-                path = scratch.store(iter(lambda: packed.read(2**20), b""))
-        elif gzipped and format not in (*VOLUME_FORMATS, Format.UNKNOWN):
-            format = Format.OTHER_ARCHIVE
-    if format is not Format.ZIP:
-        yield File(path, format)
-    elif depth == limits.MAX_NESTING:
-        raise Refused("The zip archives are nested too deeply. Unpack them, and send the files.")
-    else:
-        for member in scratch.unzip(path):
-            yield from _open(member, scratch, depth + 1)
+                return File(scratch.store(iter(lambda: packed.read(2**20), b"")), format)
+    is_readable = not gzipped or format in (*VOLUME_FORMATS, Format.UNKNOWN)
+    return File(path, format if is_readable else Format.OTHER_ARCHIVE)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import struct
 from enum import Enum, auto
 from pathlib import Path
@@ -12,6 +13,7 @@ _GZIP = b"\x1f\x8b\x08"
 _PICTURES = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _OTHER_ARCHIVES = (b"7z\xbc\xaf\x27\x1c", b"Rar!\x1a\x07")
 _MGH_TYPES = (0, 1, 3, 4, 10)
+_PAIR = re.compile(r"(?P<stem>.+)\.(?P<half>hdr|img)(\.gz)?", re.IGNORECASE)
 
 
 class Format(Enum):
@@ -39,8 +41,21 @@ def open_plain(path: Path) -> io.BufferedIOBase:
     return gzip.GzipFile(path) if is_gzip(path) else path.open("rb")
 
 
+def half_of_pair(path: Path) -> str:
+    """Either "hdr", "img" or "". Only their names join the two files of a pair."""
+    return match["half"].lower() if (match := _PAIR.fullmatch(path.name)) else ""
+
+
+def other_half(path: Path, half: str) -> Path | None:
+    stem = match["stem"] if (match := _PAIR.fullmatch(path.name)) else path.stem
+    siblings = (path.with_name(f"{stem}.{ending}{gz}") for ending in (half, half.upper()) for gz in ("", ".gz"))
+    return next((sibling for sibling in siblings if sibling.is_file()), None)
+
+
 def identify(path: Path) -> tuple[Format, bool]:
     """The format of the file's content, and whether gzip wraps it."""
+    if half_of_pair(path) == "img" and other_half(path, "hdr"):  # bare voxels, which can begin like anything
+        return Format.UNKNOWN, False
     with path.open("rb", buffering=0) as file:
         head = file.read(HEAD_BYTES)
     if not head.startswith(_GZIP):

@@ -33,7 +33,7 @@ def empty_volume(
     memory = np.empty(shape, np.float32, order="F")
     voxels = memory.transpose(np.argsort(orientation[:, 0]))
     affine = stored_affine @ inv_ornt_aff(orientation, shape)
-    stored = np.flip(memory, np.flatnonzero(orientation[:, 1] < 0).tolist())
+    stored = np.flip(memory, tuple(np.flatnonzero(orientation[:, 1] < 0)))
     return Volume(voxels, affine, stored_affine, weighting), stored
 
 
@@ -45,7 +45,7 @@ def upright(image: NDArray[np.float32], down: NDArray[np.float64], across: NDArr
     affine = np.eye(4)
     affine[:3, :3] = np.column_stack([down, across, np.cross(down, across)])
     orientation = io_orientation(affine)[:2]
-    image = np.flip(image, np.flatnonzero(orientation[:, 1] > 0).tolist())
+    image = np.flip(image, tuple(np.flatnonzero(orientation[:, 1] > 0)))
     return np.ascontiguousarray(image if orientation[0, 0] > orientation[1, 0] else image.T)
 
 

@@ -3,7 +3,7 @@
 MAX_FILES = 20_000  # in a study, counting those inside its archives
 MAX_BYTES = 4 * 2**30  # of a study, as given and again once unpacked
 MAX_FRAMES = 100_000  # DICOM images in a study, counting each frame of a multi-frame file
-MAX_SLICES = 2_048  # in the scan that is used
+MAX_SLICES = 8_192  # in the scan that is used
 MAX_PIXELS = 2**26  # in one image: 8,192 a side
 MAX_VOXELS = 2**28  # in the scan that is used: 1 GB as float32
 MAX_NESTING = 3  # archives within archives

@@ -13,7 +13,7 @@ from inference.reading.dicom.frames import read_frames
 from inference.reading.dicom.patients import mixed_patients
 from inference.reading.dicom.series import dicom_candidates
 from inference.reading.failures import refusing_damage
-from inference.reading.files import File, gather
+from inference.reading.files import File, gather, is_cd
 from inference.reading.formats import Format
 from inference.reading.pictures import picture_candidates
 from inference.reading.volumes import volume_candidates
@@ -45,7 +45,7 @@ def _pictures(files: Sequence[File], rule: Rule, *, beside_scans: bool) -> list[
     paths = [file.path for file in files if file.format is Format.PICTURE]
     if not beside_scans:
         return picture_candidates(paths, stacked=rule.stacks_pictures)
-    if not paths or any(file.path.name.upper() == "DICOMDIR" for file in files):
+    if not paths or is_cd(file.path for file in files):
         return []
     reason = "Plain images that come with a scan are taken for previews. To analyse them, send them alone."
     return [Candidate("pictures", "PNG, JPEG or TIFF files", len(paths), problem=reason)]
@@ -54,7 +54,7 @@ def _pictures(files: Sequence[File], rule: Rule, *, beside_scans: bool) -> list[
 def _nothing_found(files: Sequence[File]) -> str:
     if any(file.format is Format.OTHER_ARCHIVE for file in files):
         return "Only zip archives can be opened. Unpack this one and send its files, or pack them as a zip."
-    if any(file.path.name.upper() == "DICOMDIR" for file in files):
+    if is_cd(file.path for file in files):
         return "A DICOMDIR is only the index of a CD. Send the whole folder that it is in."
     return "No scan was found. Send DICOM, NIfTI, Analyze, MGZ, PNG, JPEG or TIFF files, or a folder or zip of them."
 

@@ -2,12 +2,12 @@
 
 import logging
 import math
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from nibabel.freesurfer.mghformat import MGHHeader
@@ -31,19 +31,27 @@ from inference.reading.candidates import (
 )
 from inference.reading.failures import damaged, refusing_damage
 from inference.reading.files import File
-from inference.reading.formats import HEAD_BYTES, VOLUME_FORMATS, Format, identify, is_gzip, open_plain
+from inference.reading.formats import (
+    HEAD_BYTES,
+    VOLUME_FORMATS,
+    Format,
+    half_of_pair,
+    identify,
+    is_gzip,
+    open_plain,
+    other_half,
+)
 from inference.reading.geometry import empty_volume, grid_of, is_sound, upright, with_square_pixels
 from inference.reading.sequences import named_purpose, named_weighting
 from inference.scans import Slices, Volume, Weighting
 
 _WHAT = "The volume's file"
-_HEADERS = {
+_HEADERS: dict[Format, Any] = {
     Format.NIFTI1: Nifti1Header,
     Format.NIFTI2: Nifti2Header,
     Format.ANALYZE: Spm2AnalyzeHeader,
     Format.MGH: MGHHeader,
 }
-_PAIR = re.compile(r"(?P<stem>.+)\.(?P<half>hdr|img)(\.gz)?", re.IGNORECASE)
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # per metre and per micron, by NIfTI's code for the unit
 _UNHEARD = logging.Logger(__name__, logging.CRITICAL)  # nibabel prints each harmless repair that it makes
 
@@ -66,24 +74,14 @@ class _Layout:
 def volume_candidates(files: Sequence[File]) -> list[Candidate]:
     headers = {file.path: file.format for file in files if file.format in VOLUME_FORMATS}
     candidates = []
-    for path in (file.path for file in files if file.format is Format.UNKNOWN and _half(file.path) == "img"):
-        if (header := _other_half(path, "hdr")) is None:
+    for path in (file.path for file in files if file.format is Format.UNKNOWN and half_of_pair(file.path) == "img"):
+        if (header := other_half(path, "hdr")) is None:
             missing = "It is the .img half of a pair of files. Send its .hdr file with it."
             candidates.append(Candidate(file_fingerprint(path), printable(path.name), 0, problem=missing))
         elif header not in headers:
             headers[header] = identify(header)[0]
     # A name is the only thing that tells one volume from another. It never counts against a volume that came alone.
     return candidates + [_candidate(path, format, by_name=len(headers) > 1) for path, format in headers.items()]
-
-
-def _half(path: Path) -> str:
-    return match["half"].lower() if (match := _PAIR.fullmatch(path.name)) else ""
-
-
-def _other_half(path: Path, half: str) -> Path | None:
-    stem = match["stem"] if (match := _PAIR.fullmatch(path.name)) else path.stem
-    siblings = (path.with_name(f"{stem}.{ending}{gz}") for ending in (half, half.upper()) for gz in ("", ".gz"))
-    return next((sibling for sibling in siblings if sibling.is_file()), None)
 
 
 def _candidate(path: Path, format: Format, *, by_name: bool) -> Candidate:
@@ -124,7 +122,7 @@ def _read_header(path: Path, format: Format) -> tuple[_Layout, tuple[str, ...]]:
     if header.get_data_dtype().kind not in "iuf":
         raise Refused("Its voxels are colors or complex numbers. Send the scan's magnitude image.")
     is_pair = format is Format.ANALYZE or (isinstance(header, Nifti1Header) and b"ni" in header["magic"].item())
-    if (voxels := _other_half(path, "img") if is_pair else path) is None:
+    if (voxels := other_half(path, "img") if is_pair else path) is None:
         raise Refused("It is the .hdr half of a pair of files. Send its .img file with it.")
     offset = int(header.get_data_offset())
     if isinstance(header, Nifti1Header) and not is_pair:

@@ -26,21 +26,27 @@ def is_inverted(tags: Tags) -> bool:
 def displayed(frame: Frame) -> NDArray[np.float32]:
     """From 0 (black) to 1 (white), with square pixels."""
     tags = frame.tags
-    values = scanner_values(frame)
-    image = _values_of_interest(values, tags) if tags.text("PhotometricInterpretation")[:3] in ("MON", "") else None
-    if image is None or not image.max() > image.min():  # no window, or one that misses the image altogether
-        is_display_ready = values.dtype == np.uint8 and tags.short("BitsStored", 8) == 8
-        image = values.astype(np.float32) / 255 if is_display_ready else stretched([values])[0]
+    image = _gray_levels(scanner_values(frame), tags)
     if is_inverted(tags):
         image = 1 - image
     aspect = tags.numbers("PixelSpacing") or tags.numbers("ImagerPixelSpacing") or tags.numbers("PixelAspectRatio")
     return with_square_pixels(image, aspect[0], aspect[1]) if len(aspect) == 2 else image
 
 
+def _gray_levels(values: NDArray[np.generic], tags: Tags) -> NDArray[np.float32]:
+    is_color = tags.text("PhotometricInterpretation").startswith(("RGB", "YBR", "PALETTE"))
+    image = None if is_color else _values_of_interest(values, tags)
+    if image is not None and image.max() > image.min():  # a window can miss the image altogether
+        return image
+    if values.dtype == np.uint8 and tags.short("BitsStored", 8) == 8:
+        return np.divide(values, 255, dtype=np.float32)
+    return stretched([values])[0]
+
+
 def _values_of_interest(values: NDArray[np.generic], tags: Tags) -> NDArray[np.float32] | None:
     if (table := tags.first("VOILUTSequence")).raw("LUTData"):
         image, white = look_up(values, table)
-        return image / white
+        return np.divide(image, white, dtype=np.float32)
     center, width = tags.number("WindowCenter"), tags.number("WindowWidth")
     function = tags.text("VOILUTFunction")
     if function not in ("SIGMOID", "LINEAR_EXACT"):

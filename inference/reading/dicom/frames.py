@@ -72,8 +72,7 @@ def sop_class(tags: Tags) -> str:
 def _read_file(path: Path, scratch: Scratch) -> list[Frame]:
     tags = Tags({})
     with refusing_damage(_WHAT), _mapped(path) as data:
-        marker = data.find(b"DICM", 0, 132)
-        start = 132 if data[128:132] == b"DICM" else 4 if marker == 0 else 0
+        start = next((end for end in (132, 4) if data[end - 4 : end] == b"DICM"), 0)
         if data[start : start + 2] == b"\x02\0":
             start = walk(data, start, "<", tags.values, _AFTER_META)[0]
         if tags.text("MediaStorageSOPClassUID") == uid.MediaStorageDirectoryStorage:

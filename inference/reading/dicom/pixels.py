@@ -131,7 +131,7 @@ def _native(frame: Frame, data: bytes, dtype: np.dtype[np.generic]) -> NDArray[n
 
 def _run_length(frame: Frame, data: bytes, dtype: np.dtype[np.generic]) -> NDArray[np.generic]:
     values = np.empty(math.prod(frame.shape) * frame.tags.short("SamplesPerPixel", 1), dtype)
-    if len(imagecodecs.dicomrle_decode(data, dtype, out=values.view("u1"))) != values.nbytes:
+    if len(imagecodecs.dicomrle_decode(data, dtype, out=values.view("u1").data)) != values.nbytes:
         raise EOFError("There are fewer pixels than declared.")
     return _arranged(values, frame, planar=True)
 

@@ -69,7 +69,8 @@ def _candidates(series: list[Frame]) -> list[Candidate]:
     candidates = [_scan(frames, is_part=len(parts) + bool(loose) > 1, damage=damage) for frames in parts]
     if loose:
         localizer = _described(loose[0], len(loose), "localizer")
-        candidates.append(replace(localizer, problem=_not_anatomical(f"{LOCALIZER} in several planes")))
+        purpose = meaning.purpose_of(loose[0].tags) or f"{LOCALIZER} in several planes"
+        candidates.append(replace(localizer, problem=_not_anatomical(purpose)))
     return candidates
 
 
@@ -80,7 +81,8 @@ def _parts(frames: list[Frame]) -> tuple[list[list[Frame]], list[Frame]]:
         # The cap keeps a series with thousands of planes, such as a rotating projection, from taking quadratic time.
         alike = (known for known in itertools.islice(planes, 16) if _is_parallel(known, cosines))
         planes.setdefault(next(alike, cosines), []).extend(members)
-    parts, loose = [], []
+    parts: list[list[Frame]] = []
+    loose: list[Frame] = []
     for members in planes.values():
         if len(planes) > 1 and len(members) <= FEW_SLICES:
             loose += members
@@ -157,11 +159,12 @@ def _scan(frames: list[Frame], *, is_part: bool, damage: str) -> Candidate:
         return replace(candidate, problem=_not_anatomical(purpose))
     if candidate.damage:
         return candidate
+    if problem := size_problem(*first.shape, len(frames)):
+        return replace(candidate, problem=problem)
     try:
-        candidate = _placed(candidate, frames)
+        return _placed(candidate, frames)
     except Refused as refusal:
         return replace(candidate, problem=str(refusal))
-    return replace(candidate, problem=size_problem(*first.shape, candidate.images))
 
 
 def _placed(candidate: Candidate, frames: list[Frame]) -> Candidate:

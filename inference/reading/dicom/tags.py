@@ -10,7 +10,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from pydicom.charset import python_encoding
+from pydicom.charset import decode_bytes, python_encoding
 from pydicom.datadict import keyword_dict
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_16, EXPLICIT_VR_LENGTH_32
 
@@ -53,14 +53,14 @@ class Tags:
         value = self.raw(keyword).strip(b" \0")
         if value.isascii() and b"\x1b" not in value:
             return value.decode()
-        declared = self.raw("SpecificCharacterSet").decode("latin_1").split("\\")[-1].strip(" \0")
-        encoding = python_encoding.get(declared) if declared else None
-        for attempt in ("utf_8", encoding) if b"\x1b" not in value else (encoding,):  # UTF-8 often goes undeclared
-            try:
-                return value.decode(attempt or "latin_1")
-            except UnicodeError:
-                continue
-        return value.decode("latin_1")
+        declared = [name.strip(" \0") for name in self.raw("SpecificCharacterSet").decode("latin_1").split("\\")]
+        encodings = [python_encoding.get(name, "latin_1") for name in declared]
+        if b"\x1b" in value:  # escape sequences switch between the declared character sets
+            return decode_bytes(value, encodings, {ord("^"), ord("=")})
+        try:
+            return value.decode()  # UTF-8 often goes undeclared, and other text is seldom valid as UTF-8
+        except UnicodeError:
+            return value.decode(encodings[0], "replace")
 
     def numbers(self, keyword: str) -> tuple[float, ...]:
         """The values of a decimal or integer string."""
