@@ -90,8 +90,9 @@ def _brain_cautions(expected: tuple[Weighting, ...]) -> Callable[[Candidate], li
         if candidate.form is Form.SLICES:
             found.append(f"The result rests on {candidate.images} slice(s), and not on a volume of the whole brain.")
         if grid := candidate.grid:
-            if max(grid.spacing) > _THICK:
-                found.append(f"The scan has {candidate.images} thick slices, {max(grid.spacing):.1f} mm apart.")
+            step, length = max(zip(grid.spacing, grid.extent, strict=True))
+            if step > _THICK:
+                found.append(f"The scan has {length / step:.0f} thick slices, {step:.1f} mm apart.")
             if not _covers(grid, _WHOLE_EXTENT):
                 found.append(f"The scan covers {_extent_in_words(grid)}, and may leave out part of the brain.")
         return found

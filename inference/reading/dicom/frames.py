@@ -135,10 +135,12 @@ def _frames(path: Path, data: Bytes, tags: Tags, pixels: Element) -> list[Frame]
 
 
 def _with_groups(tags: Tags, groups: Tags) -> Tags:
-    if groups.values:
-        for keyword in filter(groups.raw, _FUNCTIONAL_GROUPS):
-            tags = tags.overlaid(groups.first(keyword))
-    return tags
+    if not groups.values:
+        return tags
+    values: dict[int, bytes] = {}
+    for keyword in filter(groups.raw, _FUNCTIONAL_GROUPS):
+        values |= groups.first(keyword).values
+    return Tags(values, tags.order, inherited=tags)
 
 
 def _native(data: Bytes, tags: Tags, pixels: Element, count: int) -> list[tuple[Span, ...]]:

@@ -21,14 +21,22 @@ from inference.reading.dicom import meaning
 from inference.reading.dicom.frames import Frame
 from inference.reading.dicom.patients import patient_of, study_date
 from inference.reading.dicom.pixels import encoding_problem
-from inference.reading.dicom.stacks import load_slices, load_unplaced, load_volume, orientation_of, stack_of
+from inference.reading.dicom.stacks import (
+    USUAL_FIELD_OF_VIEW,
+    load_slices,
+    load_unplaced,
+    load_volume,
+    orientation_of,
+    stack_of,
+)
 from inference.reading.geometry import grid_of
 from inference.reading.sequences import LOCALIZER
 
 _Key = TypeVar("_Key", bound=Hashable)
 
 _SAME_DIRECTION = 0.01  # between direction cosines: half a degree
-_UNPLACED = "The images record no position or size, so they were taken as they are, in the order of their numbers."
+_UNPLACED = "The images record no positions, so they were taken as they are, in the order of their numbers."
+_UNSIZED = f"The images record no pixel size, so a field of view of {USUAL_FIELD_OF_VIEW} mm was assumed."
 
 
 def dicom_candidates(frames: Sequence[Frame]) -> list[Candidate]:
@@ -176,5 +184,6 @@ def _placed(candidate: Candidate, frames: list[Frame]) -> Candidate:
         candidate = replace(candidate, damage=stack.spacing_problem())
         if (affine := stack.affine()) is not None:
             load = partial(load_volume, stack, affine, candidate.weighting)
-            return replace(candidate, grid=grid_of(affine, stack.shape), load=load)
+            warnings = () if stack.pixel_spacing else (_UNSIZED,)
+            return replace(candidate, grid=grid_of(affine, stack.shape), load=load, warnings=warnings)
     return replace(candidate, form=Form.SLICES, load=partial(load_slices, stack))

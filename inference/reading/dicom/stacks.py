@@ -14,6 +14,8 @@ from inference.reading.dicom.frames import Frame
 from inference.reading.geometry import empty_volume, is_sound, upright
 from inference.scans import Slices, Volume, Weighting
 
+USUAL_FIELD_OF_VIEW = 240  # mm, for a head
+
 _TO_RAS = np.array([-1.0, -1.0, 1.0])  # DICOM's axes point left, posterior and superior
 _SAME_PLACE = 0.02  # mm
 _STEP_TOLERANCE = 0.05  # of a step
@@ -35,11 +37,15 @@ class Stack:
         rows, columns = self.frames[0].shape
         return columns, rows, len(self.frames)
 
-    def affine(self) -> NDArray[np.float64] | None:
-        """None if the size of a pixel is unknown. The step comes from the positions, so a tilt becomes a shear."""
+    @property
+    def pixel_spacing(self) -> tuple[float, ...]:
+        """Between rows and between columns, or nothing if it is absent or 0."""
         spacing = self.frames[0].tags.numbers("PixelSpacing")
-        if len(spacing) != 2 or min(spacing) <= 0:
-            return None
+        return spacing if len(spacing) == 2 and min(spacing) > 0 else ()
+
+    def affine(self) -> NDArray[np.float64] | None:
+        """None if the positions span no volume. The step comes from them, so a tilt becomes a shear."""
+        spacing = self.pixel_spacing or (USUAL_FIELD_OF_VIEW / max(self.shape[:2]),) * 2
         step = (self.positions[-1] - self.positions[0]) / (len(self.frames) - 1)
         affine = np.eye(4)
         affine[:3] = np.column_stack([self.across * spacing[1], self.down * spacing[0], step, self.positions[0]])

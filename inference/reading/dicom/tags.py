@@ -8,7 +8,7 @@ import math
 import mmap
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pydicom.charset import decode_bytes, python_encoding
 from pydicom.datadict import keyword_dict
@@ -45,9 +45,10 @@ class Tags:
 
     values: dict[int, bytes]
     order: str = "<"  # of bytes, as `struct` writes it
+    inherited: "Tags | None" = None  # for a frame, what its file says of all frames
 
     def raw(self, keyword: str) -> bytes:
-        return self.values.get(keyword_dict[keyword], b"")
+        return self.values.get(keyword_dict[keyword]) or (self.inherited.raw(keyword) if self.inherited else b"")
 
     def text(self, keyword: str) -> str:
         value = self.raw(keyword).strip(b" \0")
@@ -91,9 +92,6 @@ class Tags:
 
     def first(self, keyword: str) -> "Tags":
         return next(self.items(keyword), Tags({}))
-
-    def overlaid(self, other: "Tags") -> "Tags":
-        return replace(self, values=self.values | other.values)
 
 
 def walk(

@@ -70,6 +70,15 @@ def test_a_hole_is_refused_though_another_series_would_read(tmp_path):
     assert [one.usable for one in listed] == [False, True]
 
 
+def test_a_pixel_spacing_of_zero_gets_a_warning(tmp_path):
+    slices = series()
+    for one in slices:
+        one.PixelSpacing = [0, 0]
+    study = read_study([write(tmp_path, slices)], ScanKind.BRAIN_T1)
+    assert np.array_equal(study.scan.voxels, HEAD)
+    assert "no pixel size" in study.warnings[0]
+
+
 def test_uneven_steps_are_refused(tmp_path):
     slices = series()
     slices[5].ImagePositionPatient[2] += 1.5
