@@ -1,42 +1,52 @@
 """What the pixels of a scan show, before any task has a say."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from inference.checking.features import embed
-from inference.checking.looks import Contrast, Look
-from inference.checking.reference import Array, Reference
+from inference.checking.looks import Contrast, Facing, Look
+from inference.checking.reference import Array, Classifier, Reference
 from inference.checking.views import Plane, View
 
-# How much doubt it adds that the classifier is sure of another look, in units of strangeness.
-_DISSENT = 2.0
-_NAMEABLE = 2.0  # strangeness beyond which a look's name would mislead
+_DISSENT = 2.0  # the doubt that it adds if the classifier is sure of another look
+_NAMEABLE = 2.0  # the doubt beyond which a look's name would mislead
+
+_Class = TypeVar("_Class")
 
 
 @dataclass(frozen=True)
 class Findings:
-    doubt: dict[Look, float]  # that the scan has each look: about 0 for a typical example of it
+    doubt: dict[Look, float]  # that the scan has each look: about 0 for a typical example of it, and 1 for a rare one
     likeliest: Look  # OTHER if it is not much like anything known
-    contrast: dict[Contrast, float]  # probabilities, which mean something only for a head MR
-    planes: Array  # likewise, (views, planes)
-
-    def plane_of(self, views: slice) -> tuple[Plane, float]:
-        probabilities = self.planes[views].mean(axis=0)
-        return Plane(int(probabilities.argmax())), float(probabilities.max())
+    # Probabilities, which mean something only for a head MR. The last two are of the views that should be axial.
+    contrast: dict[Contrast, float]
+    plane: dict[Plane, float]
+    facing: dict[Facing, float]
 
 
-def examine(views: Sequence[View], reference: Reference) -> Findings:
-    features = embed(views) / reference.scale
-    chances = dict(zip(Look, reference.look.probabilities(features).mean(axis=0).tolist(), strict=True))
+def examine(axial: Sequence[View], others: Sequence[View], reference: Reference) -> Findings:
+    features = embed([*axial, *others]) / reference.scale
+    chances = _mean_probabilities(reference.look, features, Look)
     # The most ordinary third of the views counts: a tumor, an implant or a marker makes the others strange.
-    ordinary = slice(-(-len(views) // 3))
-    strangeness = {look: float(np.sort(reference.clouds[look].strangeness(features))[ordinary].mean()) for look in Look}
+    ordinary = slice(-(-len(features) // 3))
+    doubt = {
+        look: float(np.sort(cloud.strangeness(features))[ordinary].mean()) + _DISSENT * (1 - chances[look])
+        for look, cloud in reference.clouds.items()
+    }
     likeliest = max(Look, key=chances.__getitem__)
     return Findings(
-        doubt={look: strangeness[look] + _DISSENT * (1 - chances[look]) for look in Look},
-        likeliest=likeliest if strangeness[likeliest] < _NAMEABLE and chances[likeliest] > 0.5 else Look.OTHER,
-        contrast=dict(zip(Contrast, reference.contrast.probabilities(features).mean(axis=0).tolist(), strict=True)),
-        planes=reference.plane.probabilities(features),
+        doubt,
+        likeliest if doubt[likeliest] < _NAMEABLE else Look.OTHER,
+        _mean_probabilities(reference.contrast, features, Contrast),
+        _mean_probabilities(reference.plane, features[: len(axial)], Plane),
+        _mean_probabilities(reference.facing, features[: len(axial)], Facing),
     )
+
+
+def _mean_probabilities(classifier: Classifier, features: Array, classes: Iterable[_Class]) -> dict[_Class, float]:
+    """All zero if there are no views."""
+    means = classifier.probabilities(features).sum(axis=0) / max(1, len(features))
+    return dict(zip(classes, means.tolist(), strict=True))

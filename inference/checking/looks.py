@@ -21,3 +21,11 @@ class Contrast(StrEnum):
     T1 = "t1"
     NOT_T1 = "not-t1"
     FUNCTIONAL = "functional"
+
+
+class Facing(StrEnum):
+    """Where the face is in an axial slice."""
+
+    UP = "up"
+    SIDEWAYS = "sideways"
+    DOWN = "down"

@@ -10,9 +10,10 @@ from safetensors.numpy import load_file, save
 from scipy.special import softmax
 
 from inference.checking.looks import Look
-from inference.files import write_atomically
 
 SHIPPED = Path(__file__).with_name("reference.safetensors")
+
+_CLASSIFIERS = ("look", "plane", "contrast", "facing")
 
 Array = NDArray[np.float32]
 
@@ -55,16 +56,17 @@ class Reference:
     look: Classifier
     plane: Classifier
     contrast: Classifier
+    facing: Classifier
     clouds: dict[Look, Cloud]
 
     def save(self, path: Path) -> None:
-        parts: dict[str, Classifier | Cloud] = {"look": self.look, "plane": self.plane, "contrast": self.contrast}
+        parts: dict[str, Classifier | Cloud] = {name: getattr(self, name) for name in _CLASSIFIERS}
         parts |= {look.value: cloud for look, cloud in self.clouds.items()}
         tensors = {f"{name}.{field}": value for name, part in parts.items() for field, value in asdict(part).items()}
         tensors["scale"] = self.scale
         # The axes are nearly all of the file, and being unit vectors they lose nothing that matters in half precision.
         types = {name: np.float16 if name.endswith(".axes") else np.float32 for name in tensors}
-        write_atomically(path, save({name: np.ascontiguousarray(tensors[name], types[name]) for name in tensors}))
+        path.write_bytes(save({name: np.ascontiguousarray(tensors[name], types[name]) for name in tensors}))
 
     @classmethod
     def load(cls, path: Path) -> "Reference":
@@ -73,8 +75,8 @@ class Reference:
         def arrays(name: str, part: type) -> list[Array]:
             return [tensors[f"{name}.{field.name}"].astype(np.float32) for field in fields(part)]
 
-        look, plane, contrast = (Classifier(*arrays(name, Classifier)) for name in ("look", "plane", "contrast"))
-        return cls(tensors["scale"], look, plane, contrast, {each: Cloud(*arrays(each, Cloud)) for each in Look})
+        classifiers = {name: Classifier(*arrays(name, Classifier)) for name in _CLASSIFIERS}
+        return cls(tensors["scale"], clouds={look: Cloud(*arrays(look, Cloud)) for look in Look}, **classifiers)
 
 
 @cache

@@ -12,7 +12,7 @@ from sklearn.model_selection import GroupKFold
 from sklearn.semi_supervised import SelfTrainingClassifier
 
 from inference.checking.calibration.samples import Sample
-from inference.checking.looks import Contrast, Look
+from inference.checking.looks import Contrast, Facing, Look
 from inference.checking.reference import Array, Classifier, Cloud, Reference
 from inference.checking.views import Plane
 
@@ -28,11 +28,13 @@ def fit_reference(samples: Sequence[Sample], features: Array) -> Reference:
     looks, patients = np.array([sample.look for sample in samples]), np.array([sample.patient for sample in samples])
     heads = [sample for sample in samples if sample.look is Look.HEAD_MR]
     of_heads = scaled[looks == Look.HEAD_MR]
+    faced = [index for index, head in enumerate(heads) if head.facing]
     return Reference(
         scale,
         look=_classifier(scaled, [sample.look for sample in samples], Look),
         plane=_classifier(of_heads, [head.plane for head in heads], Plane),
         contrast=_classifier(of_heads, [head.contrast for head in heads], Contrast),
+        facing=_classifier(of_heads[faced], [heads[index].facing for index in faced], Facing),
         clouds={
             look: _calibrated_cloud(scaled[looks == look], patients[looks == look], _AXES.get(look, _FEW_AXES))
             for look in Look

@@ -13,28 +13,51 @@ _SHAPE = (224, 224)
 
 def as_ct(t1: Image, brain: Mask, spacing: float, random: Generator) -> Image:
     """Paint a T1 slice or volume in Hounsfield units, then window it for brain, for bone, or not at all."""
-    head = ndimage.binary_closing(t1 > 0.12 * np.percentile(t1, 99), iterations=round(4 / spacing)) | brain
+    relative = ndimage.gaussian_filter(t1, 0.7) / np.percentile(t1[brain], 85)
+    head = ndimage.maximum_filter(relative > 0.2, round(9 / spacing))
+    head = ndimage.minimum_filter(head, round(9 / spacing))
     from_brain = ndimage.distance_transform_edt(~brain) * spacing
-    skull = from_brain < random.uniform(4, 9)
-    dark = ndimage.gaussian_filter(t1, 1) < 0.18 * np.percentile(t1, 99)
+    # In T1 both bone and air are dark: the darkest is taken for a sinus, and what surrounds it for its wall.
+    deep = head & (from_brain > 12) & (from_brain < 60)
+    bone = (from_brain < random.uniform(4, 8)) | (deep & (relative < random.uniform(0.25, 0.4)))
+    soft = np.interp(relative, (0.6, 1.1), (50, random.uniform(-100, 0)))
     units = np.select(
-        [brain, skull, head & dark & (from_brain > 14), head],
-        [by_tissue(t1, brain, np.array([5, 10, 38, 29, 29])), random.uniform(700, 1400), 600, random.uniform(-30, 50)],
+        [brain, deep & (relative < 0.13), bone, head],
+        [by_tissue(t1, brain, np.array([5, 10, 38, 29, 29])), -1000, random.uniform(700, 1400), soft],
         -1000,
     )
-    units = ndimage.gaussian_filter(units + random.normal(0, random.uniform(2, 9), t1.shape), 0.7 / spacing)
-    low, high = random.choice([(0, 80), (-20, 110), (-160, 240), (-500, 1300), (-1000, 1500), (-1000, 600)])
+    units = ndimage.gaussian_filter(units, 0.6 / spacing) + random.normal(0, random.uniform(1, 5), t1.shape)
+    low, high = random.choice([(0, 80), (-10, 90), (-20, 110), (-160, 240), (-500, 1300), (-1000, 1500)])
     return ((units - low) / (high - low)).clip(0, 1).astype(np.float32)
 
 
 def as_functional(t1: Image, brain: Mask, spacing: float, random: Generator) -> Image:
-    """Echo-planar or perfusion contrast: coarse, with little or no scalp."""
-    levels, blur = (
-        (np.array([1, 0.95, 0.72, 0.55, 0.5]), 1) if random.random() < 0.7 else (np.array([0, 0.2, 1, 0.3, 0.3]), 2.2)
-    )
-    image = np.where(brain, by_tissue(t1, brain, levels), t1 / t1.max() * random.uniform(0, 0.2))
+    """BOLD, diffusion or perfusion contrast: coarse, with little or no scalp."""
+    levels = random.choice([(1, 0.95, 0.72, 0.55, 0.5), (1, 0.9, 0.45, 0.3, 0.3), (0, 0.2, 1, 0.3, 0.3)])
+    image = np.where(brain, by_tissue(t1, brain, levels), t1 / t1.max() * random.uniform(0, 0.3))
     noisy = image + random.normal(0, random.uniform(0, 0.15), t1.shape)
-    return ndimage.gaussian_filter(noisy, blur * random.uniform(0.8, 1.6) / spacing).clip(0).astype(np.float32)
+    return ndimage.gaussian_filter(noisy, random.uniform(0.9, 2) / spacing).clip(0).astype(np.float32)
+
+
+def animal_head(brain: Image, flesh: Image, random: Generator) -> Image:
+    """A small brain with few folds, in a head that is mostly muscle."""
+    width, height = (random.uniform((0.3, 0.22), (0.55, 0.4)) * _SHAPE).astype(int)
+    rows, columns = (length // 4 for length in brain.shape)
+    small = cv2.resize(brain[rows:-rows, columns:-columns], (width, height))
+    radius = np.hypot(*np.mgrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j])
+    head = cv2.resize(flesh / np.percentile(flesh, 99.5), _SHAPE)
+    top, left = random.integers(20, 70), (_SHAPE[1] - width) // 2
+    cavity = head[top : top + height, left : left + width]
+    cavity[radius < 1] = (small / small.max() * (radius < 0.92) * random.uniform(0.6, 1))[radius < 1]
+    return np.asarray(head, np.float32)
+
+
+def face_and_neck(head: Image, random: Generator) -> Image:
+    """The bottom of an upright head, turned any way: real MR of muscle, fat and spine, with no brain."""
+    left = random.integers(len(head) // 2)
+    part = head[-len(head) * 3 // 10 :, left : left + len(head) // 2]
+    whole = np.vstack([part, part[::-1]]) if random.random() < 0.5 else part
+    return np.asarray(cv2.resize(np.rot90(whole, int(random.integers(4))).copy(), _SHAPE), np.float32)
 
 
 def as_label_map(t1: Image, brain: Mask, random: Generator) -> Image:
@@ -70,7 +93,7 @@ def limb_film(film: Image, random: Generator) -> Image:
     return np.rot90(image * (0.6 + 0.4 * grain), random.choice((0, 0, 1, 2))).clip(0, 1).astype(np.float32)
 
 
-def test_object(random: Generator) -> Image:
+def phantom_object(random: Generator) -> Image:
     """A bottle, ball or shell, plain or with inserts."""
     rows, columns = np.mgrid[-1:1:224j, -1:1:224j]
     radius = np.linalg.norm(
@@ -107,7 +130,7 @@ def document(random: Generator) -> Image:
     for row in range(50, len(page) - 30, round(34 * scale)):
         if random.random() < 0.85:
             write(page, (int(random.choice((30, 30, 30, 300))), row), scale, 0 if paper else 255, random)
-    return page.astype(np.float32) / 255
+    return np.divide(page, 255, dtype=np.float32)
 
 
 def noise(random: Generator) -> Image:

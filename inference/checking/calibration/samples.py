@@ -14,9 +14,11 @@ from numpy.random import Generator
 
 from inference.checking.calibration import lookalikes
 from inference.checking.calibration.variations import deface, reweight, thicken, vary_film, vary_slice
-from inference.checking.looks import Contrast, Look
-from inference.checking.views import Image, Plane, View, find_subject, frame
+from inference.checking.looks import Contrast, Facing, Look
+from inference.checking.views import Image, Plane, Subject, View, find_subject, frame
 from inference.scans import Volume
+
+_TEMPLATE = "formats/nifti/analyze-avg152T1.hdr"
 
 # Every head of the data folder, with its contrast and, where there is one, its brain mask.
 HEADS = {
@@ -25,7 +27,8 @@ HEADS = {
     "formats/reference/siemens-mprage-sag-j2k.nii.gz": (Contrast.T1, None),
     "formats/reference/siemens-xa30-enhanced-t1.nii.gz": (Contrast.T1, None),
     "formats/reference/ge-pd-axial.nii.gz": (Contrast.NOT_T1, None),
-    "formats/nifti/analyze-avg152T1.hdr": (Contrast.T1, None),
+    _TEMPLATE: (Contrast.T1, None),
+    "formats/other/fmri-4d.nii.gz": (Contrast.FUNCTIONAL, None),
     "formats/nifti/stripped-gd-t1.nii.gz": (Contrast.T1, None),
 }
 
@@ -39,6 +42,7 @@ class Sample:
     patient: str  # what cross-validation holds out together
     plane: Plane | None = None  # None where it is not known
     contrast: Contrast | None = None
+    facing: Facing | None = None
 
 
 def calibration_samples(data: Path) -> Iterator[Sample]:
@@ -48,6 +52,7 @@ def calibration_samples(data: Path) -> Iterator[Sample]:
     yield from _masked_slices(data / "brain-masks/oasis1")
     for name in HEADS:
         yield from _cuts(data, name)
+    yield from _lettered(data)
     yield from _generated()
 
 
@@ -71,12 +76,13 @@ def image_table(data: Path) -> pd.DataFrame:
 
 
 def load_image(path: Path) -> Image:
-    return np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), np.float32) / 255
+    return np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), np.float32) / np.float32(255)
 
 
 def load_volume(path: Path) -> Volume:
     image = nibabel.as_closest_canonical(nibabel.load(path))
-    return Volume(np.asarray(image.dataobj, np.float32).squeeze(), image.affine, image.affine)
+    first = np.asarray(image.dataobj, np.float32).reshape(*image.shape[:3], -1)[..., 0]
+    return Volume(first, image.affine, image.affine)
 
 
 def seeded(*key: object) -> Generator:
@@ -98,6 +104,9 @@ def _slices(table: pd.DataFrame) -> Iterator[Sample]:
         else:
             images = [[image], [vary_slice(image, random)], []][random.choice(3, p=(0.4, 0.35, 0.25))]
         yield from (Sample(frame(each), Look(row.look), row.patient, plane, contrast) for each in images)
+        for _ in range(3 if plane in (Plane.SAGITTAL, Plane.CORONAL) else 0):
+            part = lookalikes.face_and_neck(frame(image).astype(np.float32), random)
+            yield Sample(frame(vary_slice(part, random)), Look.OTHER, row.patient)
 
 
 def _films(table: pd.DataFrame) -> Iterator[Sample]:
@@ -115,7 +124,7 @@ def _films(table: pd.DataFrame) -> Iterator[Sample]:
         film = vary_film(image, random) if random.random() < 0.55 else image
         yield Sample(frame(film), Look.FRONTAL_FILM, row.patient)
         look, wrong = (
-            (Look.TURNED_FILM, np.rot90(film, random.integers(1, 4))),
+            (Look.TURNED_FILM, np.rot90(film, int(random.integers(1, 4)))),
             (Look.TURNED_FILM, np.rot90(film, 2)),
             (Look.NEGATIVE_FILM, 1 - film),
             (Look.OTHER_FILM, lookalikes.part_of_film(image, random)),
@@ -130,10 +139,19 @@ def _masked_slices(folder: Path) -> Iterator[Sample]:
         t1, brain, random = load_image(folder / row.file), load_image(folder / row.mask) > 0.5, seeded(row.file)
         whole = t1 if random.random() < 0.3 else vary_slice(t1, random)
         if random.random() < 0.5:
-            yield Sample(frame(whole), Look.HEAD_MR, row.patient, Plane.AXIAL, Contrast.T1)
+            yield _turned(Sample(frame(whole), Look.HEAD_MR, row.patient, Plane.AXIAL, Contrast.T1))
         options = [*_repainted(t1, brain, 1, random), (lookalikes.as_label_map(t1, brain, random), Look.OTHER, None)]
         image, look, contrast = options[random.integers(len(options))]
-        yield Sample(frame(vary_slice(image, random)), look, row.patient, Plane.AXIAL, contrast)
+        yield _turned(Sample(frame(vary_slice(image, random)), look, row.patient, Plane.AXIAL, contrast))
+
+
+def _turned(sample: Sample) -> Sample:
+    """Turn some axial slices, whose face is known to be up, so that the others' way can be told."""
+    if sample.plane is not Plane.AXIAL:
+        return sample
+    turns = seeded(sample.view.sum().item()).choice(4, p=(0.6, 0.1, 0.2, 0.1))
+    facing = (Facing.UP, Facing.SIDEWAYS, Facing.DOWN, Facing.SIDEWAYS)[turns]
+    return replace(sample, view=np.rot90(sample.view, turns), facing=facing)
 
 
 def _repainted(
@@ -158,21 +176,40 @@ def _cuts(data: Path, name: str) -> Iterator[Sample]:
             labelled += [(replace(head, voxels=voxels), look, shown) for voxels, look, shown in repainted]
     for volume, look, shown in labelled:
         subject = find_subject(volume)
+        cuts = 4 if len(subject.planes) > 1 else 7
         for plane in subject.planes:
-            for depth in random.uniform(0.25, 0.72, 5):
+            # The real CT slices are all from above the base of the skull, so these go lower.
+            to_the_base = look is Look.HEAD_CT and plane is Plane.AXIAL
+            for depth in random.uniform(0.5, 0.95, 16) if to_the_base else random.uniform(0.25, 0.72, cuts):
                 cut = subject.cut(plane, depth).clip(0)
-                yield Sample(frame(vary_slice(cut, random) if random.random() < 0.7 else cut), look, name, plane, shown)
-    whole = find_subject(head)
-    neck = replace(whole, voxels=whole.voxels[:, :, : -round(160 / whole.spacing[2])])
-    if neck.extent[2] > 50:  # real MR of something that is not a brain
-        for plane in Plane:
-            for depth in random.uniform(0.2, 0.8, 15):
-                yield Sample(frame(vary_slice(neck.cut(plane, depth), random)), Look.OTHER, name)
+                view = frame(vary_slice(cut, random) if random.random() < 0.7 else cut)
+                yield _turned(Sample(view, look, name, plane, shown))
+    yield from _necks(find_subject(head), name, random)
+
+
+def _lettered(data: Path) -> Iterator[Sample]:
+    """The template again, with letters burned in. Only its axial cuts still show a head."""
+    subject, random = find_subject(load_volume(data / "formats/nifti/las-avg152-LR-marker.nii.gz")), seeded("marker")
+    for depth in random.uniform(0.25, 0.72, 16):
+        view = frame(vary_slice(subject.cut(Plane.AXIAL, depth), random))
+        yield Sample(view, Look.HEAD_MR, _TEMPLATE, Plane.AXIAL, Contrast.T1, Facing.UP)
+
+
+def _necks(head: Subject, patient: str, random: Generator) -> Iterator[Sample]:
+    """Real MR of something that is not a brain."""
+    neck = replace(head, voxels=head.voxels[:, :, : -round(160 / head.spacing[2])])
+    if neck.extent[2] < 40:
+        return
+    for plane in Plane:
+        for depth in random.uniform(0.2, 0.8, 12):
+            flesh = neck.cut(plane, depth)
+            animal = lookalikes.animal_head(head.cut(Plane.AXIAL, random.uniform(0.4, 0.6)), flesh, random)
+            yield from (Sample(frame(vary_slice(each, random)), Look.OTHER, patient) for each in (flesh, animal))
 
 
 def _generated() -> Iterator[Sample]:
     for look, draw, count in (
-        (Look.TEST_OBJECT, lambda random: vary_slice(lookalikes.test_object(random), random), 140),
+        (Look.TEST_OBJECT, lambda random: vary_slice(lookalikes.phantom_object(random), random), 140),
         (Look.OTHER, lambda random: vary_slice(lookalikes.body_section(random), random), 160),
         (Look.DOCUMENT, lookalikes.document, 40),
         (Look.NOISE, lookalikes.noise, 40),

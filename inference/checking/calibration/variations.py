@@ -99,4 +99,4 @@ def _annotate(image: Image, random: Generator) -> Image:
         lettering = page[:, column : column + page.shape[1] // 4].copy()
         write(lettering, (0, row), random.uniform(0.25, 0.5), 255, random)
         page[:, column : column + lettering.shape[1]] = lettering
-    return page.astype(np.float32) / 255
+    return np.divide(page, 255, dtype=np.float32)
