@@ -12,7 +12,7 @@ from inference.preprocessing.sam import Region, region_logits
 _HEAD_FILL = 0.94
 _TISSUE_LEVEL = 0.55  # the brightness at which SAM sees the middle of a head
 _STRIPPED = 0.92  # of all that is not background; with its skull on, the brain is at most 0.85 of a section
-_STRUCTURE = 0.2  # of the contrast in a mask must outlast a blur; of pure noise, 0.1 does
+_STRUCTURE = 0.2  # of an image's contrast must outlast a blur; of pure noise, 0.1 does
 _SURE = 2.0  # logits
 _LEAST_PIECE = 0.1  # of a mask's largest piece
 
@@ -51,15 +51,15 @@ def find_masks(images: Sequence[Image], region: Region) -> list[Mask]:
     frames, views = zip(*(sam_view(image, region) for image in images), strict=True)
     logits = region_logits(np.stack(views), region)
     plausible = _PLAUSIBLE[region]
-    faults = [_fault(view, each, plausible) for view, each in zip(views, logits, strict=True)]
+    faults = [_fault(image, each, plausible) for image, each in zip(images, logits, strict=True)]
     _refuse_faults(faults, plausible)
     masks = [
         np.zeros(image.shape, bool) if fault else solid(frame.paste(each, image.shape) > 0, _LEAST_PIECE)
         for image, frame, each, fault in zip(images, frames, logits, faults, strict=True)
     ]
-    if region is Region.CHEST:  # a dent could only be a piece of lung
-        return [hull(mask) for mask in masks]
-    if region is Region.BRAIN and is_stripped(images, masks):
+    if region is not Region.BRAIN:  # a dent could hide a piece of lung, or a dark lesion under the skull
+        return [hull(mask) if mask.any() else mask for mask in masks]
+    if is_stripped(images, masks):
         return [mask | _content(image) for image, mask in zip(images, masks, strict=True)]
     return masks
 
@@ -75,10 +75,12 @@ def _content(image: Image) -> Mask:
     return solid(image > image.min() + 0.03 * np.ptp(image), 0.01)
 
 
-def _fault(view: Image, logits: Image, plausible: _Plausible) -> str | None:
+def _fault(image: Image, logits: Image, plausible: _Plausible) -> str | None:
     mask = solid(logits > 0, _LEAST_PIECE)
-    if not view.any():
+    if not np.ptp(image):
         return "the image is blank"
+    if blur(image, 3).std() < _STRUCTURE * image.std():
+        return "the image holds only noise"
     if mask.mean() < plausible.area[0]:
         return "the mask is too small"
     if mask.mean() > plausible.area[1]:
@@ -87,8 +89,6 @@ def _fault(view: Image, logits: Image, plausible: _Plausible) -> str | None:
         return "the mask is ragged"
     if (np.abs(logits) < _SURE).sum() > plausible.doubt * mask.sum():
         return "the mask has no clear edge"
-    if blur(view, 3)[mask].std() < _STRUCTURE * view[mask].std():
-        return "the mask holds only noise"
     return None
 
 

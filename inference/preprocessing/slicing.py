@@ -1,20 +1,23 @@
 """Which slices of a study are used. Axial slices come out face up, with the patient's right on the left."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from nibabel.affines import apply_affine, from_matvec, voxel_sizes
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
+from scipy.ndimage import binary_erosion
 
 from inference.errors import Refused
 from inference.preprocessing.alignment import ATLAS, Affine, align, atlas, pattern_of, resample
-from inference.preprocessing.framing import Frame, Image, blur, outline, resize, shrink
+from inference.preprocessing.framing import Frame, Image, blur, outline, resize, shrink, solid
 from inference.preprocessing.slab import SLAB
 from inference.scans import Volume
 
 SLAB_SHAPE = (SLAB.count, 256, 256)  # at 1 mm a pixel, as the OASIS slices are
 _LEAST_LIKENESS = 0.25
+_SURE_LIKENESS = 0.38
 _LEAST_COVERED = 0.75  # of the slab; slices beyond the volume repeat its edge
 _CROWN_AREA = 3000  # mm²: a smaller section through the top of a head is all scalp and skull
 _STEM_AREA = 500  # mm²: a smaller one at the bottom is a stripped brain's stem
@@ -93,20 +96,32 @@ def cover_of_volume(volume: Volume) -> list[Image]:
 
 
 def cover_levels(volume: Volume) -> list[int]:
-    """Axial slices from the cerebellum up to the vertex. They are counted from the crown, so a neck adds none."""
+    """Axial slices from the cerebellum up to the vertex."""
     *pixel, thickness = voxel_sizes(volume.affine)
     dark, bright = np.percentile(volume.voxels[::2, ::2], (2, 98))
     tissue = volume.voxels > dark + 0.12 * (bright - dark)
 
     def area(level: int) -> float:
-        return outline(tissue[:, :, level].astype(np.float32)).sum() * np.prod(pixel)
+        return solid(blur(tissue[:, :, level], 1) > 0.5, 0.2).sum() * np.prod(pixel)
 
     crown = next((level for level in reversed(range(tissue.shape[2])) if area(level) >= _CROWN_AREA), None)
-    if crown is None:
-        raise Refused("No head was found in this scan. Send a series that covers the whole brain.")
-    depths = np.arange(0, _BRAIN_HEIGHT + 1, _COVER_STEP)
-    levels = np.unique(crown - np.round(depths / thickness).astype(int))
-    return [int(level) for level in levels if level >= 0 and area(level) >= _STEM_AREA]
+    if crown is not None:
+        bottom, top = _brain_extent(volume)
+        depths = np.arange(0, _BRAIN_HEIGHT + 1, _COVER_STEP)
+        steps = np.unique(min(crown, top) - np.round(depths / thickness).astype(int)).tolist()
+        if levels := [level for level in steps if level >= max(bottom, 0) and area(level) >= _STEM_AREA]:
+            return levels
+    raise Refused("No head was found in this scan. Send a series that covers the whole brain.")
+
+
+def _brain_extent(volume: Volume) -> tuple[int, int]:
+    """The lowest and highest slice that may hold brain. Without them, a slice of bare scalp could pass for a tumor."""
+    alignment = align(pattern_of(volume.voxels, volume.affine), atlas())
+    if alignment.likeness < _SURE_LIKENESS:  # T2, or a large mass: rule nothing out
+        return 0, volume.voxels.shape[2] - 1
+    brain = np.argwhere(binary_erosion(atlas().weight == 1))
+    levels = apply_affine(np.linalg.inv(volume.affine) @ alignment.affine @ atlas().affine, brain)[:, 2]
+    return math.floor(levels.min()), round(levels.max())
 
 
 def cover_of_slices(images: Sequence[Image]) -> Sequence[Image]:

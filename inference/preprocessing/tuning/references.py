@@ -42,7 +42,7 @@ class Head:
 
     def dice(self, found: nibabel.Nifti1Image) -> float:
         """Over the axial slices in which a mask of this head is not empty."""
-        mask = found.get_fdata() > 0
+        mask = nibabel.as_closest_canonical(found).get_fdata() > 0
         levels = mask.any(axis=(0, 1))
         return dice(mask[:, :, levels], self.brain[:, :, levels] > 0)
 
