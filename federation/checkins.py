@@ -4,7 +4,9 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from federation.plans import Data
 
 
 class RunStatus(StrEnum):
@@ -29,40 +31,36 @@ class Decision(StrEnum):
     WITHDRAWN = "withdrawn"
 
 
-class _Data(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Joining(_Data):
+class Joining(Data):
     secret: str = Field(max_length=100)
 
 
-class Welcome(_Data):
+class Welcome(Data):
     name: str = Field(max_length=100)  # the site's, as the federation knows it
 
 
-class Standing(_Data):
+class Standing(Data):
     run: UUID
     plan_hash: str = Field(max_length=64)
     decision: Decision
     stage: str = Field(max_length=60, pattern=r"^[^\x00]*$")
 
 
-class CheckIn(_Data):
+class CheckIn(Data):
     """Sent by a site every few seconds."""
 
     standings: tuple[Standing, ...]  # in the runs that it takes to be open
     models: tuple[UUID, ...]  # the run behind its newest model of each task
 
 
-class RunNews(_Data):
+class RunNews(Data):
     run: UUID
     plan: dict[str, Any]  # parsed by itself, so that a plan from a newer release holds up no other
     status: RunStatus
     round: int = Field(ge=0, le=10_000)
 
 
-class Bulletin(_Data):
+class Bulletin(Data):
     """The coordinator's answer to a check-in."""
 
     runs: tuple[RunNews, ...]

@@ -1,6 +1,7 @@
 """A site's dataset as training sees it: a manifest of prepared studies with their labels."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -26,8 +27,10 @@ _MANIFEST = TypeAdapter(list[Example])
 
 
 def save_manifest(path: Path, examples: list[Example]) -> None:
-    write_atomically(path, _MANIFEST.dump_json(examples))
+    """Paths are stored relative to the manifest, so that an installation can be moved."""
+    relative = [replace(one, prepared=Path(os.path.relpath(one.prepared, path.parent))) for one in examples]
+    write_atomically(path, _MANIFEST.dump_json(relative))
 
 
 def load_manifest(path: Path) -> list[Example]:
-    return _MANIFEST.validate_json(path.read_bytes())
+    return [replace(one, prepared=path.parent / one.prepared) for one in _MANIFEST.validate_json(path.read_bytes())]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from inference.scans import Patient, Series
+
 NOTICE = "Research use only. Not for diagnosis or treatment."
 
 
@@ -15,3 +17,14 @@ class Result:
     model: str | None = None  # its version
     worst_slice: int | None = None  # from 0, among the prepared slices, for a task that is decided by its worst
     notice: str = NOTICE
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A result, with what was learned of the study on the way to it."""
+
+    result: Result
+    series: tuple[Series, ...] = ()
+    patient: Patient | None = None
+    prepared: str = ""  # the name of the file that holds what the model saw
+    slices: int = 0

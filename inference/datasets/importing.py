@@ -3,10 +3,12 @@
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from inference.cache import Cache
 from inference.datasets.labels import Labeled, find_table, read_labels
 from inference.datasets.limits import MAX_DATASET_BYTES, MAX_DATASET_FILES
 from inference.datasets.splits import pseudonym, split_of
@@ -31,22 +33,23 @@ class Imported:
     classes: dict[str, int]  # studies by label
 
 
-def import_dataset(
-    folder: Path, task: Task, cache: Path, secret: bytes, progress: Callable[[int, int], None]
-) -> Imported:
-    """Import a folder that holds a label table with its studies, or one zip of them."""
+@contextmanager
+def label_table(folder: Path) -> Iterator[Path]:
+    """The table of a folder that holds it with its studies, or that holds one zip of them."""
     entries = list(folder.iterdir())
     if len(entries) != 1 or entries[0].suffix.lower() != ".zip":
-        return _import_table(find_table(folder), task, cache, secret, progress)
+        yield find_table(folder)
+        return
     with tempfile.TemporaryDirectory() as unpacked:
         room = min(MAX_DATASET_BYTES, shutil.disk_usage(unpacked).free // 2)
         unpack_zip(entries[0], Path(unpacked), max_files=MAX_DATASET_FILES, max_bytes=room)
-        return _import_table(find_table(Path(unpacked)), task, cache, secret, progress)
+        yield find_table(Path(unpacked))
 
 
-def _import_table(
-    table: Path, task: Task, cache: Path, secret: bytes, progress: Callable[[int, int], None]
+def import_table(
+    table: Path, task: Task, cache: Cache, folder: Path, secret: bytes, progress: Callable[[int, int], None]
 ) -> Imported:
+    """Prepare the table's studies into `folder`. Those that cannot be used are skipped, each with its reason."""
     rows = read_labels(table, task)
     held_out = {row.patient for row in rows if row.held_out}
     kept: dict[Path, Labeled] = {}
@@ -56,7 +59,7 @@ def _import_table(
         try:
             if row.patient in held_out:
                 raise Refused("The table keeps this patient for testing.")
-            prepared = prepare_cached(read_study([table.parent / row.file], task.kind), task.kind, cache)
+            prepared = prepare_cached(read_study([table.parent / row.file], task.kind), task.kind, cache, folder)
             if kept.setdefault(prepared, row) is not row:
                 raise Refused(f"It has the same pixels as the study on line {kept[prepared].line}.")
         except Refused as refusal:

@@ -1,0 +1,1 @@
+"""The Django project: one small app a noun. Pages read; every change goes through the REST API."""

@@ -1,0 +1,120 @@
+import shutil
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+
+from federation.checkins import OPEN, Decision, RunNews, RunStatus, Standing
+from federation.plans import MINIMUM_PATIENTS, Plan
+from inference.errors import Refused
+from webapp.datasets.models import Dataset
+from webapp.enrollments.models import Enrollment
+from webapp.errors import Conflict
+from webapp.events.actions import publish
+from webapp.events.models import Topic
+
+
+@transaction.atomic
+def enroll(enrollment: Enrollment, plan_hash: str, dataset: Dataset) -> Enrollment:
+    """Approve the plan with this hash, and offer it a dataset."""
+    if plan_hash != enrollment.plan_hash:
+        raise Refused("That is not the hash of this run's plan. Read the plan again.")
+    if dataset.task != enrollment.task:
+        raise Refused(f"The run trains {enrollment.task}, and {dataset} is a dataset for {dataset.task}.")
+    if not dataset.can_train:
+        raise Refused(f"{dataset} must have finished importing, with at least {MINIMUM_PATIENTS} patients.")
+    return _decide(enrollment, Decision.ENROLLED, (Decision.INVITED, Decision.DECLINED), dataset=dataset)
+
+
+def decline(enrollment: Enrollment) -> Enrollment:
+    return _decide(enrollment, Decision.DECLINED)
+
+
+def pause(enrollment: Enrollment) -> Enrollment:
+    return _decide(enrollment, Decision.PAUSED)
+
+
+def resume(enrollment: Enrollment) -> Enrollment:
+    return _decide(enrollment, Decision.ENROLLED, (Decision.PAUSED,), problem="")
+
+
+def withdraw(enrollment: Enrollment) -> Enrollment:
+    return _decide(enrollment, Decision.WITHDRAWN, dataset=None)
+
+
+def withdraw_from_all() -> None:
+    for enrollment in Enrollment.objects.select_for_update().filter(run_status__in=OPEN):
+        _change(enrollment, status=Decision.WITHDRAWN, dataset=None, run_status=RunStatus.STOPPED)
+
+
+def restart_training() -> None:
+    """Have running clients start again, so that they call the coordinator at its present address."""
+    for enrollment in Enrollment.objects.filter(Enrollment.needs_work):
+        enrollment.enqueue()
+
+
+def standings() -> tuple[Standing, ...]:
+    """Where this site stands on every run whose end it has not heard of."""
+    return tuple(
+        Standing(run=one.id, plan_hash=one.plan_hash, decision=Decision(one.status), stage=one.stage)
+        for one in Enrollment.objects.filter(run_status__in=[*OPEN, RunStatus.DELIVERING])
+    )
+
+
+@transaction.atomic
+def note(news: RunNews) -> None:
+    """Take in what the coordinator says of a run. A plan is read once, so the one approved cannot be replaced."""
+    enrollment = Enrollment.objects.select_for_update().filter(pk=news.run).first() or _invited(news)
+    if enrollment._state.adding or (enrollment.run_status, enrollment.round) != (news.status, news.round):
+        if not enrollment._state.adding and enrollment.run_status not in OPEN and news.status in OPEN:
+            return  # a run that has ended cannot be opened again under its old approval
+        _change(enrollment, run_status=news.status, round=news.round)
+
+
+@transaction.atomic
+def report(enrollment: Enrollment, **changes: Any) -> None:
+    enrollment.advance(**changes)
+    _announce(enrollment)
+
+
+def _invited(news: RunNews) -> Enrollment:
+    try:
+        plan = Plan.model_validate(news.plan)
+        plan.node_of(settings.HOME.signing_key().public)
+    except (ValueError, KeyError):
+        plan = None
+    if not plan or plan.run != str(news.run):
+        raise Refused(f"Run {str(news.run)[:8]} has a plan that is not for this site, or is from another release.")
+    return Enrollment(id=news.run, task=plan.task, plan=plan.model_dump(mode="json"), plan_hash=plan.hash)
+
+
+@transaction.atomic
+def _decide(
+    enrollment: Enrollment, decision: Decision, only_from: tuple[Decision, ...] = tuple(Decision), **changes: Any
+) -> Enrollment:
+    enrollment = Enrollment.objects.select_for_update().get(pk=enrollment.pk)
+    if enrollment.run_status not in OPEN:
+        raise Conflict("This run has ended.")
+    if decision not in enrollment.choices or enrollment.status not in only_from:
+        raise Conflict(f"This site cannot do that, because its status in the run is “{enrollment.status}”.")
+    _change(enrollment, status=decision, **changes)
+    return enrollment
+
+
+def _change(enrollment: Enrollment, **changes: Any) -> None:
+    was_training = enrollment.is_training
+    for name, value in changes.items():
+        setattr(enrollment, name, value)
+    if not enrollment.is_training:
+        enrollment.stage, enrollment.done, enrollment.total = "", 0, 0
+    enrollment.save()
+    if enrollment.is_training and not was_training:
+        enrollment.enqueue()
+    if enrollment.run_status not in OPEN:  # its folder holds the secrets of the last masked sum
+        transaction.on_commit(lambda: shutil.rmtree(enrollment.folder, ignore_errors=True))
+    _announce(enrollment)
+
+
+def _announce(enrollment: Enrollment) -> None:
+    shown = ("status", "run_status", "round", "stage", "done", "total")
+    publish(Topic.ENROLLMENTS, enrollment.id, "enrollment", **{name: getattr(enrollment, name) for name in shown})

@@ -1,0 +1,30 @@
+"""How an action's refusal becomes an API response."""
+
+import errno
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from inference.errors import Refused
+from inference.reading.limits import MAX_FILES
+
+
+class Conflict(Exception):
+    """The request is well formed, but things are not in a state that allows it."""
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    match error:
+        case Refused():
+            return Response({"detail": str(error)}, 400)
+        case Conflict():
+            return Response({"detail": str(error)}, 409)
+        case TooManyFilesSent() | TooManyFieldsSent():
+            return Response({"detail": f"An upload takes at most {MAX_FILES:,} files."}, 413)
+        case RequestDataTooBig():
+            return Response({"detail": "The request's fields are too long. Send scans as files."}, 413)
+        case OSError(errno=errno.ENOSPC):
+            return Response({"detail": "The disk is full, and nothing was stored. Tell the admin."}, 507)
+    return exception_handler(error, context)

@@ -1,0 +1,1 @@
+"""What has happened, as rows that websockets replay."""

@@ -1,0 +1,1 @@
+"""The coordinator's signed endpoints, which sites call."""

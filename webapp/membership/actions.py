@@ -1,0 +1,69 @@
+from contextlib import closing
+
+from django.db import transaction
+from django.utils import timezone
+from pydantic import ValidationError
+
+from federation.checkins import CheckIn
+from federation.invitations import Invitation
+from federation.link import Link, LinkError
+from inference.errors import Refused
+from webapp.enrollments import actions as enrollments
+from webapp.errors import Conflict
+from webapp.events.actions import publish
+from webapp.events.models import Topic
+from webapp.global_models.actions import install
+from webapp.global_models.serving import newest_runs
+from webapp.membership.models import Membership
+
+
+def join(invitation: str) -> Membership:
+    """Join a federation, or take a new invitation from the same coordinator, as after it has moved."""
+    parsed = Invitation.parse(invitation)
+    coordinator = parsed.coordinator
+    if Membership.objects.exclude(key=coordinator.key).exists():
+        raise Conflict("This site belongs to another federation. Leave that one first.")
+    membership = Membership(url=coordinator.url, key=coordinator.key, ca=coordinator.ca or "", joined=timezone.now())
+    try:
+        with closing(membership.link()) as link:
+            membership.name = link.join(parsed.secret).name
+    except LinkError as error:
+        raise Refused(str(error)) from None
+    membership.last_contact = timezone.now()
+    membership.save()
+    enrollments.restart_training()
+    publish(Topic.ENROLLMENTS, None, "membership")
+    return membership
+
+
+@transaction.atomic
+def leave() -> None:
+    """Stop all contact with the coordinator. Models that the site has received stay."""
+    enrollments.withdraw_from_all()
+    Membership.objects.all().delete()
+    publish(Topic.ENROLLMENTS, None, "membership")
+
+
+def check_in(membership: Membership, link: Link) -> None:
+    """Tell the coordinator where this site stands, learn of runs, and fetch new models."""
+    problems = []
+    try:
+        bulletin = link.check_in(CheckIn(standings=enrollments.standings(), models=newest_runs()))
+        Membership.objects.update(last_contact=timezone.now())
+        for news in bulletin.runs:
+            try:
+                enrollments.note(news)
+            except Refused as refusal:
+                problems.append(str(refusal))
+        for run in bulletin.models:
+            try:
+                install(run, link.model(run))
+            except Refused as refusal:
+                problems.append(f"The model of run {str(run)[:8]} is not served. {refusal}")
+    except LinkError as error:
+        problems.append(str(error))
+    except ValidationError:
+        problems.append("The coordinator runs a release of Wardround that this site does not understand.")
+    if (problem := "\n".join(problems)) != membership.problem:
+        Membership.objects.update(problem=problem)
+        publish(Topic.ENROLLMENTS, None, "membership")

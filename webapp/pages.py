@@ -1,0 +1,19 @@
+"""What every page is given."""
+
+from django.conf import settings
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from inference.results import NOTICE
+from inference.tasks import TASKS
+from webapp.membership.models import Membership
+
+
+def installation(request: HttpRequest) -> dict[str, object]:
+    place = Membership.objects.values_list("name", flat=True).first() or settings.ROLE.capitalize()
+    return {"role": settings.ROLE, "place": place, "tasks": TASKS.values(), "notice": NOTICE}
+
+
+def page_of(request: HttpRequest, rows: QuerySet) -> Page:
+    return Paginator(rows, 50).get_page(request.GET.get("page"))

@@ -1,0 +1,1 @@
+"""The coordinator's runs and their rounds."""

@@ -1,0 +1,1 @@
+"""The coordinator's sites and their invitations."""

@@ -1,0 +1,1 @@
+"""A site's studies and their analyses."""

@@ -1,0 +1,1 @@
+"""The routes of each role. An installation has only those of its own."""

@@ -1,0 +1,1 @@
+"""The Celery app, its tasks, and starting and stopping an installation's processes."""

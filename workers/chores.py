@@ -1,0 +1,62 @@
+"""What the federation worker does on a clock."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from django.conf import settings
+from django.db import connection
+
+from webapp.datasets.models import Dataset
+from webapp.enrollments.models import Enrollment
+from webapp.home import InstallationRole
+from webapp.jobs import Job
+from webapp.mailbox.signed import forget_old_nonces
+from webapp.membership.actions import check_in
+from webapp.membership.models import Membership
+from webapp.runs.models import Run
+from webapp.studies.models import Analysis
+
+JOBS: tuple[type[Job], ...] = (Analysis, Dataset, Enrollment, Run)
+CHECK_IN_SECONDS = 2
+SWEEP_SECONDS = 3
+
+logger = logging.getLogger(__name__)
+
+
+def start() -> None:
+    _repeat(_requeue_lost, SWEEP_SECONDS)
+    if settings.ROLE == InstallationRole.SITE:
+        _repeat(_check_in, CHECK_IN_SECONDS)
+    else:
+        _repeat(forget_old_nonces, 60)
+
+
+def _requeue_lost() -> None:
+    for job in JOBS:
+        job.requeue_lost()
+
+
+def _check_in() -> None:
+    """Keeps one connection for as long as the coordinator stays the same."""
+    if not (first := Membership.objects.first()):
+        return
+    with closing(first.link()) as link:
+        while (membership := Membership.objects.first()) and membership.coordinator == first.coordinator:
+            check_in(membership, link)
+            time.sleep(CHECK_IN_SECONDS)
+
+
+def _repeat(chore: Callable[[], None], seconds: float) -> None:
+    def forever() -> None:
+        while True:
+            try:
+                chore()
+            except Exception:
+                logger.exception("%s failed, and will be tried again", chore.__name__)
+                connection.close()
+            time.sleep(seconds)
+
+    threading.Thread(target=forever, daemon=True).start()

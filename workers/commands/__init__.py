@@ -1,0 +1,1 @@
+"""The commands of `wardround`. Each is imported only when it is run."""

@@ -1,0 +1,132 @@
+"""One installation: this process serves the web, and keeps the workers running."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import ssl
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+import django
+import filelock
+import uvicorn
+from django.conf import settings
+from django.core.management import call_command
+from django.db import OperationalError, connection
+
+from inference.errors import Refused
+from webapp.home import Home, InstallationRole
+from workers.addresses import Address, addresses
+from workers.processes import Process
+
+QUEUES = {InstallationRole.SITE: ("inference", "federation"), InstallationRole.COORDINATOR: ("federation",)}
+
+
+class Server(uvicorn.Server):
+    def capture_signals(self) -> contextlib.nullcontext[None]:  # type: ignore[override]
+        """There may be two servers, so signals are handled for both at once."""
+        return contextlib.nullcontext()
+
+
+def run(options: Namespace) -> None:
+    os.umask(0o077)
+    role = InstallationRole(options.role)
+    home = Home((options.home or Path("~/.wardround", role)).expanduser().resolve())
+    home.create(role)
+    try:
+        with filelock.FileLock(home / "lock", blocking=False):
+            places = addresses(options, home)
+            listeners = [place.listen() for place in places]
+            _configure(home, places, options.ca)
+            _start_django(places[0].url)
+            asyncio.run(_serve(home, places, listeners, options))
+    except filelock.Timeout:
+        raise Refused(f"The installation in {home.path} is already running.") from None
+
+
+def _configure(home: Home, places: list[Address], authority: Path | None) -> None:
+    """Through the environment, so that the workers have the same settings."""
+    shutil.rmtree(home / "tmp")
+    (home / "tmp").mkdir()
+    tempfile.tempdir = os.environ["TMPDIR"] = str(home / "tmp")  # uploads and unpacked archives stay in the home
+    os.environ["WARDROUND_HOME"] = str(home.path)
+    os.environ["WARDROUND_PUBLIC_URL"] = places[0].url
+    os.environ["WARDROUND_FEDERATION_URL"] = places[-1].url
+    if authority := (places[-1].certificate and places[-1].certificate.authority) or authority:
+        try:
+            ssl.create_default_context(cadata=authority.read_text())
+        except (OSError, ValueError, TypeError) as error:
+            raise Refused(f"--ca must be a PEM certificate: {error}") from None
+        os.environ["WARDROUND_FEDERATION_CA"] = str(authority.resolve())
+
+
+def _start_django(url: str) -> None:
+    django.setup(set_prefix=False)
+    import workers.app  # noqa: F401 - becomes the app that tasks are queued on
+    from webapp.accounts.actions import setup_secret
+    from workers.chores import JOBS
+
+    try:
+        call_command("migrate", verbosity=0)
+    except OperationalError as error:
+        raise Refused(f"The database cannot be used: {error}") from None
+    if not settings.REDIS_URL:  # then this process starts all the workers that there are
+        for job in JOBS:
+            job.end_leases()
+    greeting = f"The Wardround {settings.ROLE} is at {url}\n"
+    if secret := setup_secret():
+        greeting += f"Open this link to create its admin. It works once.\n  {url}/setup/?secret={secret}\n"
+    print(greeting, end="", flush=True)
+    connection.close()
+
+
+async def _serve(home: Home, places: list[Address], listeners: list[socket.socket], options: Namespace) -> None:
+    from webapp.asgi import application
+
+    servers = [
+        Server(
+            uvicorn.Config(
+                application,
+                ssl_certfile=place.certificate and str(place.certificate.file),
+                ssl_keyfile=place.certificate and str(place.certificate.key),
+                proxy_headers=options.behind_proxy,
+                lifespan="off",
+                log_config=None,
+                access_log=False,  # addresses can hold patient ids
+                server_header=False,
+                ws="websockets-sansio",
+                ws_max_size=2**10,
+                timeout_graceful_shutdown=2,
+            )
+        )
+        for place in places
+    ]
+
+    def stop() -> None:
+        for server in servers:
+            server.should_exit = True
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    async with asyncio.TaskGroup() as group:
+        workers = [group.create_task(_keep_worker(home, queue, options.lazy)) for queue in QUEUES[settings.ROLE]]
+        await asyncio.gather(*(server.serve([listener]) for server, listener in zip(servers, listeners, strict=True)))
+        for worker in workers:
+            worker.cancel()
+
+
+async def _keep_worker(home: Home, queue: str, lazy: bool) -> None:
+    """A worker is simply killed at the end: its work is leased, and is taken up again."""
+    while True:
+        worker = Process(["worker", queue, *["--lazy"] * lazy], home / "logs" / f"{queue}.log", os.environ)
+        try:
+            while worker.running:
+                await asyncio.sleep(0.5)
+        finally:
+            worker.stop()
+        print(f"The {queue} worker ended, and is starting again. See {worker.log}.", flush=True)
+        await asyncio.sleep(2)

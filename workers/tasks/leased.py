@@ -1,0 +1,32 @@
+"""What the tasks share."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from typing import TypeVar
+
+from webapp.jobs import Job, LeaseLost
+from workers.app import app
+
+J = TypeVar("J", bound=Job)
+
+MEMORY_CAP = 8 * 2**30  # of a process that reads studies
+STEP_SECONDS = 600  # for one stage of a study, or one row of a dataset
+
+# Training and importing yield to a clinician's study, and their threads sleep where they would spin.
+BACKGROUND = {"WARDROUND_NICE": "10", "OMP_WAIT_POLICY": "PASSIVE"}
+if threads := os.environ.get("WARDROUND_TRAINING_THREADS"):
+    BACKGROUND["OMP_NUM_THREADS"] = threads
+
+
+def task_for(model: type[J]) -> Callable[[Callable[[J], None]], None]:
+    """Register the Celery task that does a job. It runs only while it holds the row's lease."""
+
+    def register(work: Callable[[J], None]) -> None:
+        @app.task(name=model.task_name)
+        def task(pk: str) -> None:
+            if job := model.claim(pk):
+                with contextlib.suppress(LeaseLost):
+                    work(job)
+
+    return register

@@ -1,0 +1,46 @@
+from django.conf import settings
+from pydantic import TypeAdapter
+
+from inference.results import Outcome, Result
+from webapp.global_models.serving import serving
+from webapp.studies import actions
+from webapp.studies.models import Analysis
+from workers.supervision import Child, ChildFailed, OverLimit
+from workers.tasks.leased import MEMORY_CAP, STEP_SECONDS, task_for
+
+engine = Child("engine", memory=MEMORY_CAP)  # holds the models between studies; its worker takes one at a time
+_OUTCOME = TypeAdapter(Outcome)
+
+
+@task_for(Analysis)
+def analyse_study(analysis: Analysis) -> None:
+    actions.report_stage(analysis, "Starting")
+    try:
+        outcome = _analyse(analysis)
+    except OverLimit as error:
+        outcome = Outcome(Result("refused", f"This study is too large to analyse. {error}"))
+    except ChildFailed as error:
+        outcome = Outcome(Result("failed", f"{error} The study is stored, and can be analysed again."))
+    actions.finish(analysis, outcome)
+
+
+def _analyse(analysis: Analysis) -> Outcome:
+    served = serving(analysis.task)
+    if not served:
+        reason = f"This site has no model for {analysis.task} yet. Analyse the study again once a run has trained one."
+        return Outcome(Result("refused", reason))
+    arguments = {
+        "folder": analysis.study.folder,
+        "task": analysis.task,
+        "series": analysis.chosen_series,
+        "model": served.file,
+        "cache": settings.HOME.cache,
+    }
+    answer = engine.call(
+        "analyse",
+        arguments,
+        renew=analysis.advance,
+        progress=lambda stage: actions.report_stage(analysis, stage),
+        patience=STEP_SECONDS,
+    )
+    return _OUTCOME.validate_python(answer)
