@@ -19,7 +19,7 @@ from webapp.mailbox.signed import is_from_site
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-Application = Callable[[Message, Receive, Send], Awaitable[None]]
+Application = Callable[..., Awaitable[None]]
 
 SMALL = 2**20  # what anyone may send anywhere
 FRAMING = 32 * 2**20  # multipart headers, for the most files that an upload may have

@@ -1,6 +1,7 @@
 """How an action's refusal becomes an API response."""
 
 import errno
+import logging
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
@@ -10,12 +11,14 @@ from rest_framework.views import exception_handler
 from inference.errors import Refused
 from inference.reading.limits import MAX_FILES
 
+logger = logging.getLogger(__name__)
+
 
 class Conflict(Exception):
     """The request is well formed, but things are not in a state that allows it."""
 
 
-def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response:
     match error:
         case Refused():
             return Response({"detail": str(error)}, 400)
@@ -27,4 +30,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
             return Response({"detail": "The request's fields are too long. Send scans as files."}, 413)
         case OSError(errno=errno.ENOSPC):
             return Response({"detail": "The disk is full, and nothing was stored. Tell the admin."}, 507)
-    return exception_handler(error, context)
+    if response := exception_handler(error, context):
+        return response
+    logger.error("%s failed", type(context["view"]).__name__, exc_info=error)
+    return Response({"detail": "Wardround met an error of its own. The server's log has the details."}, 500)

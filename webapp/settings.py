@@ -150,6 +150,8 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "AnalysisStatus": "webapp.studies.models.Status",
         "DatasetStatus": "webapp.datasets.models.Status",
+        "SiteStatus": "webapp.sites.models.Status",
+        "Decision": "webapp.choices.DECISIONS",
         "RunStatus": "webapp.choices.RUN_STATUSES",
     },
 }

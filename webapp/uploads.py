@@ -68,14 +68,15 @@ class FilesSerializer(serializers.Serializer):
 
 @contextmanager
 def stored(files: Sequence[Upload], paths: Sequence[str], folder: Path) -> Iterator[None]:
-    """Move the files into a new folder, and take it away again if the block fails."""
+    """Move the files into `files/` in a new folder, and take that folder away again if the block fails."""
     if paths and len(paths) != len(files):
         raise Refused(f"There are {len(files)} files and {len(paths)} paths. Send one path a file, or none.")
     try:
         for file, place in zip(files, _places(paths or [file.name or "" for file in files]), strict=True):
+            target = folder / "files" / place
             try:
-                (folder / place).parent.mkdir(parents=True, exist_ok=True)
-                file.path.rename(folder / place)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                file.path.rename(target)
             except (FileExistsError, NotADirectoryError, IsADirectoryError):
                 raise Refused(f"“{place}” uses one name for both a file and a folder.") from None
         yield

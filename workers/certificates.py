@@ -16,6 +16,17 @@ from inference.files import write_atomically
 from webapp.home import Home
 
 PEM = serialization.Encoding.PEM
+SIGNS_CERTIFICATES = x509.KeyUsage(
+    key_cert_sign=True,
+    crl_sign=True,
+    digital_signature=False,
+    content_commitment=False,
+    key_encipherment=False,
+    data_encipherment=False,
+    key_agreement=False,
+    encipher_only=False,
+    decipher_only=False,
+)
 
 
 @dataclass(frozen=True)
@@ -31,11 +42,10 @@ def own_certificate(home: Home, hosts: Iterable[str]) -> Certificate:
     name = _name(f"Wardround {home.signing_key().public[:12]}")
     authority = home / "authority.pem"
     if not authority.exists():
-        signs_certificates = x509.KeyUsage(*[False] * 5, True, True, False, False)
         root = (
             _builder(name, name, authority_key, authority_key, days=20 * 365)
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-            .add_extension(signs_certificates, critical=True)
+            .add_extension(SIGNS_CERTIFICATES, critical=True)
         )
         write_atomically(authority, root.sign(authority_key, hashes.SHA256()).public_bytes(PEM))
     leaf = (

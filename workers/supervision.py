@@ -33,7 +33,7 @@ class ChildDied(ChildFailed):
 
 class Child:
     def __init__(self, module: str, *, memory: int | None = None, environment: Mapping[str, str] = {}) -> None:
-        self._command = [sys.executable, "-P", "-m", "workers.children.loop", f"workers.children.{module}"]
+        self._command = [sys.executable, "-P", "-m", "workers.children.loop", module]
         self._memory = memory
         self._environment = environment
         self._process: subprocess.Popen[bytes] | None = None

@@ -14,7 +14,7 @@ from webapp.uploads import Upload, stored
 
 def upload_dataset(name: str, task: str, files: Sequence[Upload], paths: Sequence[str]) -> Dataset:
     dataset = Dataset(name=name, task=task)
-    with stored(files, paths, dataset.folder / "files"), transaction.atomic():
+    with stored(files, paths, dataset.folder), transaction.atomic():
         dataset.save(force_insert=True)
         dataset.enqueue()
         _changed(dataset)

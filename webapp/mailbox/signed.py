@@ -29,7 +29,7 @@ from webapp.mailbox.models import Nonce
 from webapp.sites.models import Site, Status
 
 
-def signed(view: Callable[..., Awaitable[bytes]]) -> Callable[..., Awaitable[HttpResponse]]:
+def signed(view: Callable[..., Awaitable[bytes]]) -> Callable[..., Any]:
     """Make an endpoint of a function that takes the caller's key and the request's body, and returns the answer's."""
 
     @login_not_required

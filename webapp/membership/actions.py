@@ -23,7 +23,9 @@ def join(invitation: str) -> Membership:
     coordinator = parsed.coordinator
     if Membership.objects.exclude(key=coordinator.key).exists():
         raise Conflict("This site belongs to another federation. Leave that one first.")
-    membership = Membership(url=coordinator.url, key=coordinator.key, ca=coordinator.ca or "", joined=timezone.now())
+    membership = Membership(
+        id=1, url=coordinator.url, key=coordinator.key, ca=coordinator.ca or "", joined=timezone.now()
+    )
     try:
         with closing(membership.link()) as link:
             membership.name = link.join(parsed.secret).name

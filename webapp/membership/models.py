@@ -8,7 +8,7 @@ from federation.link import Link
 class Membership(models.Model):
     """A site belongs to one federation, so there is at most one row."""
 
-    id = models.PositiveSmallIntegerField(primary_key=True, default=1, editable=False)
+    id = models.PositiveSmallIntegerField(primary_key=True, editable=False)  # always 1
     name = models.CharField(max_length=100)  # this site's, as the federation knows it
     url = models.CharField(max_length=500)
     key = models.CharField(max_length=64)

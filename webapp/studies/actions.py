@@ -23,12 +23,12 @@ def upload_study(
     request = json.dumps([task, sorted(file.digest for file in files), details], sort_keys=True)
     fingerprint = hashlib.sha256(request.encode()).hexdigest()
     study = Study(uploader=user, idempotency_key=idempotency_key, fingerprint=fingerprint, **details)
+    study.typed_patient_id = study.patient_id
     try:
-        with stored(files, paths, study.folder / "files"), transaction.atomic():
+        with stored(files, paths, study.folder), transaction.atomic():
             study.save(force_insert=True)
             _queue(study, task, "")
     except IntegrityError:
-        study.folder.rmdir()
         study = Study.objects.get(uploader=user, idempotency_key=idempotency_key)
         if study.fingerprint != fingerprint:
             raise Conflict("This Idempotency-Key was used for a different upload. Give each its own key.") from None
@@ -70,7 +70,7 @@ def finish(analysis: Analysis, outcome: Outcome) -> None:
 
 def _adopt(study: Study, patient: Patient) -> list[str]:
     """What the files say of the patient replaces what was typed. Returns a warning if they name someone else."""
-    typed = study.patient_id
+    typed = study.typed_patient_id
     study.patient_id = _storable(patient.id) or typed
     study.patient_name = _storable(patient.name)
     study.age = study.age if patient.age is None else patient.age

@@ -26,6 +26,7 @@ class Study(models.Model):
     uploader = models.ForeignKey(User, models.PROTECT)
     reference = models.CharField(max_length=200, blank=True, db_index=True)
     patient_id = models.CharField(max_length=200, blank=True, db_index=True)
+    typed_patient_id = models.CharField(max_length=200, blank=True)  # as given with the upload
     patient_name = models.CharField(max_length=200, blank=True)
     age = models.FloatField(null=True, blank=True)
     sex = models.CharField(max_length=1, blank=True, choices=[("F", "Female"), ("M", "Male")])

@@ -6,6 +6,13 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 from rest_framework.routers import SimpleRouter
 
 from webapp.accounts import api, views
+from webapp.headers import POLICY
+
+
+class ReferenceView(SpectacularSwaggerSplitView):
+    default_response_headers = {
+        "Content-Security-Policy": f"{POLICY}; style-src 'self' 'unsafe-inline'"
+    }  # Swagger UI's
 
 
 def routes(router: SimpleRouter) -> list[URLPattern | URLResolver]:
@@ -21,6 +28,6 @@ def routes(router: SimpleRouter) -> list[URLPattern | URLResolver]:
         path("users/", views.users, name="users"),
         path("api/v1/setup/", api.SetupView.as_view(), name="api-setup"),
         path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
-        path("api/v1/docs/", SpectacularSwaggerSplitView.as_view(), name="reference"),
+        path("api/v1/docs/", ReferenceView.as_view(), name="reference"),
         path("api/v1/", include(router.urls)),
     ]

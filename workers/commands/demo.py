@@ -31,9 +31,9 @@ def run(options: Namespace) -> None:
         signal.signal(number, signal.default_int_handler)
     try:
         with filelock.FileLock(home / "lock", blocking=False), _running(home, options) as federation:
-            for number, (task, datasets) in enumerate(tasks.items()):
+            for position, (task, datasets) in enumerate(tasks.items()):
                 started = federation.start_run(task, datasets)
-                if number == 0:
+                if position == 0:
                     _announce(home, federation)
                 federation.follow(started)
             print("The demo's runs have ended. It keeps serving until Ctrl-C.", flush=True)

@@ -91,8 +91,8 @@ async def _serve(home: Home, places: list[Address], listeners: list[socket.socke
         Server(
             uvicorn.Config(
                 application,
-                ssl_certfile=place.certificate and str(place.certificate.file),
-                ssl_keyfile=place.certificate and str(place.certificate.key),
+                ssl_certfile=place.certificate.file if place.certificate else None,
+                ssl_keyfile=place.certificate.key if place.certificate else None,
                 proxy_headers=options.behind_proxy,
                 lifespan="off",
                 log_config=None,

@@ -19,7 +19,7 @@ def import_dataset(dataset: Dataset) -> None:
         dataset.advance()
     try:
         report(dataset, status=Status.RUNNING)
-        with closing(Child("engine", memory=MEMORY_CAP, environment=BACKGROUND)) as child:
+        with closing(Child("workers.children.engine", memory=MEMORY_CAP, environment=BACKGROUND)) as child:
             imported = child.call(
                 "import_dataset",
                 {"folder": dataset.folder, "manifest": dataset.manifest, "task": dataset.task, "home": settings.HOME},

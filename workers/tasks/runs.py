@@ -17,7 +17,7 @@ from workers.tasks.leased import BACKGROUND, task_for
 @task_for(Run)
 def coordinate_run(run: Run) -> None:
     try:
-        with closing(Child("server")) as child:
+        with closing(Child("workers.children.server")) as child:
             child.call("coordinate_run", {"run_id": run.id, "lease": run.lease}, renew=run.advance)
     except ChildDied:
         return  # when the lease runs out, the run resumes at its unfinished round
@@ -39,7 +39,7 @@ def take_part(enrollment: Enrollment) -> None:
         "folder": enrollment.folder,
     }
     try:
-        with closing(Child("client", environment=BACKGROUND)) as child:
+        with closing(Child("workers.children.client", environment=BACKGROUND)) as child:
             child.call(
                 "take_part",
                 arguments,

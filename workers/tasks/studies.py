@@ -8,7 +8,9 @@ from webapp.studies.models import Analysis
 from workers.supervision import Child, ChildFailed, OverLimit
 from workers.tasks.leased import MEMORY_CAP, STEP_SECONDS, task_for
 
-engine = Child("engine", memory=MEMORY_CAP)  # holds the models between studies; its worker takes one at a time
+engine = Child(
+    "workers.children.engine", memory=MEMORY_CAP
+)  # holds the models between studies; its worker takes one at a time
 _OUTCOME = TypeAdapter(Outcome)
 
 

@@ -1,0 +1,101 @@
+import uuid
+
+import pytest
+
+from federation.checkins import RunNews
+from federation.plans import Member, Plan
+from inference.errors import Refused
+from webapp.datasets.models import Dataset
+from webapp.enrollments import actions
+from webapp.enrollments.models import Enrollment
+
+RUN = uuid.UUID(int=7)
+
+
+@pytest.fixture
+def plan(settings):
+    me = Member(node=2, name="Here", key=settings.HOME.signing_key().public)
+    plan = Plan(run=str(RUN), task="phantom", rounds=2, roster=(me,))
+    hear(plan, "planned")
+    return plan
+
+
+def hear(plan, status, run=RUN):
+    actions.note(RunNews(run=run, plan=plan.model_dump(mode="json"), status=status, round=0))
+
+
+def dataset(**changes):
+    return Dataset.objects.create(**{"name": "d", "task": "phantom", "status": "ready", "patients": 10, **changes})
+
+
+def decide(client, decision, **fields):
+    return client.post(f"/api/v1/enrollments/{RUN}/{decision}/", fields)
+
+
+def enroll(client, plan, **changes):
+    return decide(client, "enroll", plan_hash=plan.hash, dataset=dataset(**changes).pk)
+
+
+def test_the_plan_is_shown_in_words_before_approval(admin, plan):
+    page = admin.get(f"/enrollments/{RUN}/").text
+    assert plan.hash in page
+    assert "masking hides nothing" in page
+    assert not Enrollment.claim(RUN)
+
+
+def test_a_site_trains_only_while_enrolled_in_a_running_run(admin, plan):
+    assert enroll(admin, plan).json()["status"] == "enrolled"
+    assert not Enrollment.claim(RUN)
+    hear(plan, "running")
+    assert Enrollment.claim(RUN)
+    assert decide(admin, "pause").json()["status"] == "paused"
+    assert not Enrollment.claim(RUN)
+    assert decide(admin, "resume").json()["status"] == "enrolled"
+    assert Enrollment.claim(RUN)
+    assert decide(admin, "withdraw").json()["status"] == "withdrawn"
+    assert enroll(admin, plan).status_code == decide(admin, "resume").status_code == 409
+
+
+def test_resuming_is_no_way_around_approving(admin, plan):
+    assert decide(admin, "resume").status_code == 409
+    assert decide(admin, "decline").json()["status"] == "declined"
+    assert decide(admin, "resume").status_code == 409
+    assert enroll(admin, plan).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"patients": 9}, "at least 10 patients"),
+        ({"task": "alzheimer"}, "for alzheimer"),
+        ({"status": "running"}, "finished"),
+    ],
+)
+def test_an_unfit_dataset_is_refused(admin, plan, changes, cause):
+    assert cause in enroll(admin, plan, **changes).json()["detail"]
+
+
+def test_the_coordinator_cannot_replace_a_plan_or_reopen_a_run(admin, plan):
+    longer = plan.model_copy(update={"rounds": 100})
+    hear(longer, "planned")
+    assert "not the hash" in enroll(admin, longer).json()["detail"]
+    enroll(admin, plan)
+    hear(plan, "stopped")
+    hear(plan, "running")
+    stored = Enrollment.objects.get()
+    assert (stored.parsed_plan, stored.run_status) == (plan, "stopped")
+
+
+def test_a_plan_for_another_site_or_run_is_refused(plan):
+    other = uuid.UUID(int=8)
+    stranger = plan.model_copy(update={"run": str(other), "roster": (Member(node=2, name="There", key="0" * 64),)})
+    for wrong in (plan, stranger, plan.model_copy(update={"run": str(other), "task": "unheard-of"})):
+        with pytest.raises(Refused, match="not for this site"):
+            hear(wrong, "planned", other)
+
+
+def test_a_dataset_cannot_be_deleted_from_under_a_run(admin, plan):
+    path = f"/api/v1/datasets/{enroll(admin, plan).json()['dataset']}/"
+    assert admin.delete(path).status_code == 409
+    decide(admin, "withdraw")
+    assert admin.delete(path).status_code == 204
