@@ -10,8 +10,7 @@ from django.core.handlers.asgi import ASGIRequest
 
 from federation.link import MAX_MESSAGE_BYTES
 from federation.signing import PREFIX
-from inference.datasets.limits import MAX_DATASET_BYTES
-from inference.reading.limits import MAX_BYTES, in_words
+from inference.limits import MAX_BYTES, MAX_DATASET_BYTES, in_words
 from webapp.accounts.access import ADMINS, CLINICIANS, has_role
 from webapp.accounts.authentication import user_of
 from webapp.mailbox.signed import is_from_site

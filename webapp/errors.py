@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from inference.errors import Refused
-from inference.reading.limits import MAX_FILES
+from inference.limits import MAX_FILES
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 
-from inference.reading.limits import MAX_FILES
+from inference.limits import MAX_FILES
 from webapp.home import Home, InstallationRole
 
 HOME = Home(Path(os.environ.get("WARDROUND_HOME", "~/.wardround/site")).expanduser().resolve())

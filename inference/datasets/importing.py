@@ -10,10 +10,10 @@ from pathlib import Path
 
 from inference.cache import Cache
 from inference.datasets.labels import Labeled, find_table, read_labels
-from inference.datasets.limits import MAX_DATASET_BYTES, MAX_DATASET_FILES
 from inference.datasets.splits import pseudonym, split_of
 from inference.errors import Refused
 from inference.examples import Example
+from inference.limits import MAX_DATASET_BYTES, MAX_DATASET_FILES
 from inference.pipeline import prepare_cached
 from inference.reading import read_study, unpack_zip
 from inference.tasks import Task

@@ -7,8 +7,8 @@ import zipfile
 from pathlib import Path, PureWindowsPath
 
 from inference.errors import Refused
+from inference.limits import expansion_limit, in_words
 from inference.reading.failures import refusing_damage
-from inference.reading.limits import expansion_limit, in_words
 
 _INDEX_BYTES_PER_FILE = 1024
 # Java programs, Office documents and OpenDocument files are zips too, and are full of pictures.

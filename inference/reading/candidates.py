@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
-from inference.reading import limits
+from inference import limits
 from inference.scans import Patient, Scan, Weighting
 
 FEW_SLICES = 8  # up to this many are taken one by one, and more must form a volume

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from inference import limits
 from inference.errors import Refused
-from inference.reading import limits
 from inference.reading.archives import unpack_zip
 from inference.reading.failures import refusing_damage
 from inference.reading.formats import VOLUME_FORMATS, Format, identify, open_plain

@@ -12,8 +12,8 @@ from natsort import natsorted, ns
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, ImageSequence, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
+from inference import limits
 from inference.errors import Refused
-from inference.reading import limits
 from inference.reading.brightness import stretched
 from inference.reading.candidates import Candidate, file_fingerprint, fingerprint, printable, size_problem
 from inference.reading.failures import refusing_damage

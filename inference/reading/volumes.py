@@ -17,8 +17,8 @@ from nibabel.spatialimages import HeaderDataError
 from nibabel.spm2analyze import Spm2AnalyzeHeader
 from numpy.typing import NDArray
 
+from inference import limits
 from inference.errors import Refused
-from inference.reading import limits
 from inference.reading.brightness import stretched
 from inference.reading.candidates import (
     FEW_SLICES,

@@ -4,7 +4,7 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from inference.reading.limits import MAX_BYTES, MAX_FILES, in_words
+from inference.limits import MAX_BYTES, MAX_FILES, in_words
 from inference.tasks import TASKS
 from webapp.accounts.access import CLINICIANS, requires
 from webapp.events.actions import socket_path

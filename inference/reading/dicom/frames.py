@@ -11,8 +11,8 @@ from pathlib import Path
 from pydicom import uid
 from pydicom.datadict import keyword_dict
 
+from inference import limits
 from inference.errors import Refused
-from inference.reading import limits
 from inference.reading.candidates import size_problem
 from inference.reading.dicom.tags import UNDEFINED, Bytes, Element, Tags, item_spans, walk
 from inference.reading.failures import damaged, refusing_damage

@@ -14,7 +14,7 @@ from pydicom.charset import decode_bytes, python_encoding
 from pydicom.datadict import keyword_dict
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_16, EXPLICIT_VR_LENGTH_32
 
-from inference.reading.limits import MAX_FRAMES
+from inference.limits import MAX_FRAMES
 
 Bytes = bytes | mmap.mmap
 

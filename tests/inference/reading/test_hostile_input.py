@@ -15,8 +15,9 @@ import pytest
 from PIL import Image
 from pydicom import uid
 
+from inference import limits
 from inference.errors import Refused
-from inference.reading import limits, read_study, unpack_zip
+from inference.reading import read_study, unpack_zip
 from tests.inference.reading.studies import AFFINE, FILM, HEAD, film, refusal, series, write
 
 

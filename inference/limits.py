@@ -1,4 +1,4 @@
-"""How large a study may be. Each limit is checked before the memory or disk that it guards is used."""
+"""How large a study or a dataset may be. Each limit is checked before the memory or disk that it guards is used."""
 
 MAX_FILES = 20_000  # in a study, counting those inside its archives
 MAX_BYTES = 4 * 2**30  # of a study, as given and again once unpacked
@@ -7,6 +7,9 @@ MAX_SLICES = 8_192  # in the scan that is used
 MAX_PIXELS = 2**26  # in one image: 8,192 a side
 MAX_VOXELS = 2**28  # in the scan that is used: 1 GB as float32
 MAX_NESTING = 3  # archives within archives
+
+MAX_DATASET_FILES = 1_000_000  # in its zip
+MAX_DATASET_BYTES = 200 * 2**30
 
 # Scans compress about 2 to 20 times and a run of zeros 1,000 times. A small file may do as it likes.
 MAX_EXPANSION = 200
