@@ -57,7 +57,7 @@ def parser() -> Parser:
     inspect.add_argument("path", type=Path)
     inspect.add_argument("--export", type=Path, metavar="FILE", help="write the chosen series as NIfTI or PNG")
 
-    mask = command("brain-mask", "Write the brain mask of a volume's selected slices, on the volume's own grid.")
+    mask = command("brain-mask", "Write the brain mask of the selected axial slices, on the input's own grid.")
     mask.add_argument("path", type=Path)
     mask.add_argument("out", type=Path, metavar="OUT.nii.gz")
 

@@ -11,7 +11,7 @@ from nibabel.orientations import apply_orientation, axcodes2ornt, io_orientation
 from inference.errors import Refused
 from inference.prepared import Prepared
 from inference.preprocessing import slicing
-from inference.preprocessing.framing import Frame, Image, Mask, shrink
+from inference.preprocessing.framing import Frame, Image, Mask, resize, shrink
 from inference.preprocessing.intensity import level_white_matter, stretch
 from inference.preprocessing.masking import find_masks, is_stripped
 from inference.preprocessing.sam import Region, tuned
@@ -59,7 +59,22 @@ def prepare(scan: Scan, kind: ScanKind) -> Prepared:
     return Prepared((normalized * 255).round().astype(np.uint8), np.stack(masks))
 
 
-def brain_mask(volume: Volume) -> nibabel.Nifti1Image:
+def brain_mask(scan: Scan) -> nibabel.Nifti1Image:
+    return _mask_of_volume(scan) if isinstance(scan, Volume) else _mask_of_slices(scan.images)
+
+
+def _mask_of_slices(images: Sequence[Image]) -> nibabel.Nifti1Image:
+    """The brain in the slab's images, by column, row and image. With no millimetres to trim by, it keeps its fluid."""
+    if len({image.shape for image in images}) > 1:
+        raise Refused("These images differ in size, so they have no one grid to write a mask on.")
+    slab = slicing.slab_among(images)
+    masks = find_masks([shrink(image) for image in images[slab]], Region.BRAIN)
+    planes = np.zeros((len(images), *images[0].shape), np.uint8)
+    planes[slab] = [resize(mask, images[0].shape) > 0.5 for mask in masks]
+    return nibabel.Nifti1Image(planes.T, np.diag([-1.0, -1, 1, 1]))
+
+
+def _mask_of_volume(volume: Volume) -> nibabel.Nifti1Image:
     """The brain in the input's own axial slices at the level of the slab, on the grid that the input was stored on.
 
     It ends at the brain's surface. `prepare` keeps the fluid beyond that too, because its depth shows atrophy.

@@ -71,12 +71,16 @@ def glance(image: Image) -> Image:
 
 
 def slab_of_slices(images: Sequence[Image]) -> Sequence[Image]:
+    return images[slab_among(images)]
+
+
+def slab_among(images: Sequence[Image]) -> slice:
     """All of them, or of a longer stack the run that looks most like the OASIS slices."""
     if len(images) <= SLAB.count:
-        return images
+        return slice(None)
     likeness = np.stack([glance(shrink(image)) for image in images]) @ load_file(ATLAS)["glance"]
     first = int(np.convolve(likeness, np.ones(SLAB.count), "valid").argmax())
-    return images[first : first + SLAB.count]
+    return slice(first, first + SLAB.count)
 
 
 def axial_slice(volume: Volume, level: int) -> Image:

@@ -8,7 +8,9 @@ import sys
 import nibabel
 import numpy as np
 import pytest
+from PIL import Image
 
+from inference.preprocessing.tuning.references import dice
 from workers.cli import main
 
 HEADS = {
@@ -87,6 +89,15 @@ def test_a_brain_mask_lies_on_the_grid_of_its_input(wardround, formats, tmp_path
     assert image.get_fdata()[mask.get_fdata() > 0].mean() > 2 * image.get_fdata().mean()
 
 
+def test_a_slice_image_gets_a_mask_by_column_and_row(wardround, data, tmp_path):
+    folder = data / "brain-masks" / "oasis1"
+    with (folder / "index.csv").open() as index:
+        row = next(row for row in csv.DictReader(index) if row["split"] == "test")
+    assert wardround("brain-mask", folder / row["file"], tmp_path / "mask.nii.gz")[0] == 0
+    found = nibabel.load(tmp_path / "mask.nii.gz").get_fdata()[:, :, 0].T > 0
+    assert dice(found, np.asarray(Image.open(folder / row["mask"])) > 0) > 0.95
+
+
 def test_no_brain_is_reported_in_a_phantom(wardround, formats, tmp_path):
     for path in ("dicom-mr/siemens-xa30-phantom-study.zip", "other/ct-head-phantom.nii.gz"):
         assert wardround("brain-mask", formats / path, tmp_path / "mask.nii.gz")[0] == 2
@@ -98,7 +109,7 @@ def test_no_brain_is_reported_in_a_phantom(wardround, formats, tmp_path):
     [
         ("unheard-of", "invalid choice"),
         ("serve --role site --port 70000", "invalid port"),
-        ("inspect missing.dcm", "exist"),
+        ("inspect missing.dcm", "no file or folder"),
         ("brain-mask scan.nii.gz mask.png", ".nii.gz"),
         ("brain-mask scan.nii.gz scan.nii.gz", "replace the scan"),
         ("predict --task phantom scan.png", "no starter model"),

@@ -4,7 +4,7 @@ from inference.checking import check_pixels
 from inference.errors import Refused
 from inference.preprocessing import brain_mask
 from inference.reading import read_study
-from inference.scans import ScanKind, Volume
+from inference.scans import ScanKind
 
 
 def run(options: Namespace) -> None:
@@ -13,8 +13,6 @@ def run(options: Namespace) -> None:
     if options.out.resolve() == options.path.resolve():
         raise Refused("The mask would replace the scan. Give it another name.")
     study = read_study([options.path], ScanKind.BRAIN_T1, options.series)
-    if not isinstance(study.scan, Volume):
-        raise Refused("These images have no geometry to write a mask on. Give a DICOM series or a volume file.")
     for warning in study.warnings + check_pixels(study.scan, ScanKind.BRAIN_T1):
         print(f"Warning: {warning}")
     brain_mask(study.scan).to_filename(options.out)
