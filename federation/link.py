@@ -66,6 +66,8 @@ class Link:
         except httpx.HTTPError as error:
             raise LinkError(f"The coordinator at {self._coordinator.url} cannot be reached: {error}") from None
         content = bytes(answer)
+        if response.is_server_error:
+            raise LinkError(f"The coordinator at {self._coordinator.url} is unavailable (HTTP {response.status_code}).")
         if not self._is_signed(response, response_statement(header, response.status_code, content)):
             raise LinkError(
                 f"The answer from {self._coordinator.url} (HTTP {response.status_code}) "

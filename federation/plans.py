@@ -82,6 +82,9 @@ class Plan(Data):
             "Seen as this site's own: its number of patients, each round's validation loss and AUROC, and when it "
             "answers.",
             self._who_can_read_a_sum(),
+            "If this dataset was in an earlier run with other sites, the coordinator can subtract one run's totals "
+            "from the other's and learn the part of a site that was in only one. Approving this plan allows that.",
+            "The finished model goes to every site of the federation, also those that are not on the roster.",
             "No scan, patient id, file name or patient's label is sent.",
         ]
 

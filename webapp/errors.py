@@ -4,7 +4,10 @@ import errno
 import logging
 from typing import Any
 
+from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
@@ -34,3 +37,11 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response:
         return response
     logger.error("%s failed", type(context["view"]).__name__, exc_info=error)
     return Response({"detail": "Wardround met an error of its own. The server's log has the details."}, 500)
+
+
+@login_not_required
+@csrf_exempt
+def no_such_endpoint(request: HttpRequest) -> JsonResponse:
+    """Not a redirect for a missing slash: a client that followed it would turn its upload into a GET."""
+    hint = "" if request.path.endswith("/") else " The API's paths end in a slash."
+    return JsonResponse({"detail": f"There is no such endpoint.{hint}"}, status=404)

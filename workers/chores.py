@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
+from uuid import UUID
 
 from django.conf import settings
 from django.db import connection
@@ -43,9 +44,10 @@ def _check_in() -> None:
     """Keeps one connection for as long as the coordinator stays the same."""
     if not (first := Membership.objects.first()):
         return
+    refused: dict[UUID, str] = {}
     with closing(first.link()) as link:
         while (membership := Membership.objects.first()) and membership.coordinator == first.coordinator:
-            check_in(membership, link)
+            check_in(membership, link, refused)
             time.sleep(CHECK_IN_SECONDS)
 
 

@@ -4,8 +4,10 @@ import contextlib
 import json
 import os
 import select
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -54,7 +56,8 @@ class Child:
         """
         if not self._process or self._process.poll() is not None:
             self.close()
-            pipe, environment = subprocess.PIPE, {**os.environ, **self._environment}
+            self._scratch = tempfile.mkdtemp()  # a child that is killed cannot remove the scans that it unpacked
+            pipe, environment = subprocess.PIPE, {**os.environ, **self._environment, "TMPDIR": self._scratch}
             self._process = subprocess.Popen(self._command, bufsize=0, stdin=pipe, stdout=pipe, env=environment)
         try:
             for kind, value in self._exchange(self._process, to_json([function, arguments]), renew, patience):
@@ -75,6 +78,7 @@ class Child:
         if self._process:
             with self._process:
                 self._process.kill()
+            shutil.rmtree(self._scratch, ignore_errors=True)
         self._process = None
 
     def _exchange(
@@ -89,14 +93,16 @@ class Child:
         while True:
             if select.select([replies], [], [], TICK_SECONDS)[0]:
                 if not (chunk := replies.read(2**20)):
-                    raise ChildDied("The process that did the work ended without an answer.")
+                    raise ChildDied(
+                        "The process that did the work ended without an answer, perhaps for lack of memory."
+                    )
                 *lines, pending = (pending + chunk).split(b"\n")
                 yield from map(json.loads, lines)
                 heard = time.monotonic()
             if patience and time.monotonic() - heard > patience:
                 raise OverLimit(f"One step took more than the limit of {patience:g} seconds.")
             if self._memory and psutil.Process(process.pid).memory_info().rss > self._memory:
-                raise OverLimit(f"It needs more than the limit of {self._memory / 2**30:g} GB of memory.")
+                raise OverLimit(f"It needs more than the limit of {self._memory / 2**30:.2g} GB of memory.")
             if time.monotonic() - renewed > RENEW_SECONDS:
                 renew()
                 renewed = time.monotonic()

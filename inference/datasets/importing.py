@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,28 +47,45 @@ def label_table(folder: Path) -> Iterator[Path]:
 
 
 def import_table(
-    table: Path, task: Task, cache: Cache, folder: Path, secret: bytes, progress: Callable[[int, int], None]
+    table: Path,
+    task: Task,
+    cache: Cache,
+    folder: Path,
+    secret: bytes,
+    progress: Callable[[int, int], None],
+    fatal: Mapping[int, str] = {},
 ) -> Imported:
-    """Prepare the table's studies into `folder`. Those that cannot be used are skipped, each with its reason."""
+    """Prepare the table's studies into `folder`. Those that cannot be used are skipped, each with its reason.
+
+    `progress` is told the position of each row before it is read. `fatal` gives reasons not to read some at all.
+    """
     rows = read_labels(table, task)
     held_out = {row.patient for row in rows if row.held_out}
-    kept: dict[Path, Labeled] = {}
-    skipped = []
-    for done, row in enumerate(rows):
-        progress(done, len(rows))
+    alike: defaultdict[Path, list[Labeled]] = defaultdict(list)
+    reasons: dict[Labeled, str] = {}
+    for position, row in enumerate(rows):
+        progress(position, len(rows))
+        if row.patient in held_out or position in fatal:
+            reasons[row] = fatal.get(position, "The table keeps this patient for testing.")
+            continue
         try:
-            if row.patient in held_out:
-                raise Refused("The table keeps this patient for testing.")
-            prepared = prepare_cached(read_study([table.parent / row.file], task.kind), task.kind, cache, folder)
-            if kept.setdefault(prepared, row) is not row:
-                raise Refused(f"It has the same pixels as the study on line {kept[prepared].line}.")
+            alike[prepare_cached(read_study([table.parent / row.file], task.kind), task.kind, cache, folder)].append(
+                row
+            )
         except Refused as refusal:
-            skipped.append(Skipped(row.line, row.file, str(refusal)))
-    if not kept:
-        raise Refused(f"No study can be used for {task.name}. The first, {skipped[0].file}: {skipped[0].reason}")
+            reasons[row] = str(refusal)
+    progress(len(rows), len(rows))
+
     examples = []
-    for prepared, row in kept.items():
-        patient = pseudonym(row.patient, secret)
-        examples.append(Example(prepared, patient, row.labels, split_of(patient)))
-    classes = Counter(label for row in kept.values() for label in row.labels or (task.normal,))
+    for prepared, (first, *copies) in alike.items():
+        reasons |= dict.fromkeys(copies, f"It has the same pixels as the study on line {first.line}.")
+        if other := next((row for row in copies if row.labels != first.labels), None):
+            reasons[first] = f"The same pixels have another label on line {other.line}."
+        else:
+            patient = pseudonym(first.patient, secret)
+            examples.append(Example(prepared, patient, first.labels, split_of(patient)))
+    skipped = [Skipped(row.line, row.file, reasons[row]) for row in rows if row in reasons]
+    if not examples:
+        raise Refused(f"No study can be used for {task.name}. The first, {skipped[0].file}: {skipped[0].reason}")
+    classes = Counter(label for example in examples for label in example.labels or (task.normal,))
     return Imported(examples, skipped, dict(classes.most_common()))

@@ -14,6 +14,10 @@ COLUMNS = {
     "label": ("labels", "finding labels"),
     "split": (),
 }
+HELD_OUT = {
+    **dict.fromkeys(["", "train", "training", "val", "valid", "validation"], False),
+    **dict.fromkeys(["test", "testing", "holdout"], True),
+}
 PROBLEMS_SHOWN = 10
 
 
@@ -75,7 +79,8 @@ def _labeled(row: Row, folder: Path, task: Task) -> Labeled:
         raise Refused(f"{file.as_posix()} is not among the files.")
     # One person typed two ways must not land on both sides of a split.
     patient = " ".join(row.cells["patient"].casefold().split())
-    held_out = plain(row.cells.get("split", "")) == "test"
+    if (held_out := HELD_OUT.get(plain(row.cells.get("split", "")))) is None:
+        raise Refused(f"“{row.cells['split']}” is not a split. Use train or test.")
     return Labeled(row.line, file.as_posix(), patient, _labels(row.cells["label"], task), held_out)
 
 

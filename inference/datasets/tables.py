@@ -23,8 +23,8 @@ class Row:
 
 
 def plain(word: str) -> str:
-    """A name without the case, spaces and punctuation that differ from one typist to the next."""
-    return re.sub(r"[\W_]+", "", word.casefold())
+    """A name without the case, spaces and joiners that differ between typists. A sign stays: it may mean "not"."""
+    return re.sub(r"[\s_\u200b\ufeff]+|(?<=\w)-(?=\w)", "", word.casefold())
 
 
 def read_table(path: Path, required: Sequence[str], columns: Mapping[str, Sequence[str]]) -> list[Row]:

@@ -245,3 +245,11 @@ def test_a_revoked_site_is_told_so_and_can_be_invited_back(pair, trained):
     assert pair.site.post("membership/", json={"invitation": pair.invitation}).status_code == 400
     pair.site.do("membership/", json={"invitation": pair.coordinator.do(f"sites/{site}/invite/")["invitation"]})
     assert pair.coordinator.read(f"sites/{site}/")["status"] == "joined"
+
+
+def test_a_site_that_leaves_tells_the_coordinator_and_keeps_its_model(pair, trained):
+    run, _ = start_run(pair, 200)
+    assert pair.site.delete("membership/").status_code == 204
+    waiting = until(lambda: "plan another" in (found := pair.coordinator.read(run))["reason"] and found)
+    assert waiting["sites"][0]["state"] == "withdrawn"
+    assert pair.site.result(pair.site.upload("phantom", phantom(905, True)))["model"] == trained["model"]

@@ -37,7 +37,9 @@ def test_every_route_admits_its_roles_and_no_others(request, caller, installatio
     if installation == "coordinator":
         request.getfixturevalue("as_coordinator")
     client = caller(role)
-    routes = [path for path in paths(get_resolver().url_patterns) if path and not path.startswith(OPEN)]
+    routes = [
+        path for path in paths(get_resolver().url_patterns) if path not in ("", "api/") and not path.startswith(OPEN)
+    ]
     assert len(routes) > 15
     for path in routes:
         assert get_resolver().resolve(f"/{path}")
@@ -59,6 +61,12 @@ def test_the_openapi_schema_is_valid_and_complete(installation, capsys):
     validate_schema(schema)
     assert ("/api/v1/studies/" in schema["paths"]) == (installation == "site")
     assert not capsys.readouterr().err  # where a view or field that cannot be described is named
+
+
+def test_a_mistyped_endpoint_is_an_error_and_no_redirect(clinician):
+    response = clinician.post("/api/v1/studies")
+    assert (response.status_code, "end in a slash" in response.json()["detail"]) == (404, True)
+    assert "--public-url" in clinician.get("/studies/", headers={"Host": "other.example.org"}).text
 
 
 def test_pages_are_not_cached_and_load_nothing_from_outside(clinician):

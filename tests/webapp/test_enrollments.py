@@ -5,11 +5,13 @@ import pytest
 from federation.checkins import RunNews
 from federation.plans import Member, Plan
 from inference.errors import Refused
+from inference.prepared import VERSION
 from webapp.datasets.models import Dataset
 from webapp.enrollments import actions
 from webapp.enrollments.models import Enrollment
 
 RUN = uuid.UUID(int=7)
+FIT = {"name": "d", "task": "phantom", "status": "ready", "patients": 10, "preprocessing": VERSION}
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def hear(plan, status, run=RUN):
 
 
 def dataset(**changes):
-    return Dataset.objects.create(**{"name": "d", "task": "phantom", "status": "ready", "patients": 10, **changes})
+    return Dataset.objects.create(**FIT | changes)
 
 
 def decide(client, decision, **fields):
@@ -69,6 +71,7 @@ def test_resuming_is_no_way_around_approving(admin, plan):
         ({"patients": 9}, "at least 10 patients"),
         ({"task": "alzheimer"}, "for alzheimer"),
         ({"status": "running"}, "finished"),
+        ({"preprocessing": VERSION - 1}, "under this release"),
     ],
 )
 def test_an_unfit_dataset_is_refused(admin, plan, changes, cause):

@@ -41,11 +41,14 @@ def test_a_child_in_trouble_is_replaced(child, function, patience, error, words)
     assert child.call("pid", {}) != first
 
 
-def test_a_lost_lease_ends_the_child(child):
+def test_a_lost_lease_ends_the_child_and_removes_what_it_unpacked(child):
+    folders = []
+
     def renew():
         raise LookupError
 
     first = child.call("pid", {})
     with pytest.raises(LookupError):
-        child.call("hang", {}, renew=renew)
+        child.call("hang", {}, renew=renew, progress=folders.append)
     assert not psutil.pid_exists(first)
+    assert not Path(folders[0]).exists()

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import tempfile
 import time
 
 from inference.errors import Refused
@@ -26,6 +27,7 @@ def bug(report):
 
 
 def hang(report):
+    report(tempfile.mkdtemp())
     time.sleep(60)
 
 

@@ -24,8 +24,8 @@ def upload_dataset(name: str, task: str, files: Sequence[Upload], paths: Sequenc
 @transaction.atomic
 def retry(dataset: Dataset) -> Dataset:
     dataset = Dataset.objects.select_for_update().get(pk=dataset.pk)
-    if dataset.status != Status.FAILED:
-        raise Conflict(f"Only a failed import can be tried again, and this one is {dataset.status}.")
+    if not dataset.needs_retry:
+        raise Conflict(f"Only a failed or outdated import can be made again, and this one is {dataset.status}.")
     dataset.status, dataset.reason = Status.QUEUED, ""
     dataset.save()
     dataset.enqueue()

@@ -30,7 +30,7 @@ class DatasetSerializer(serializers.ModelSerializer):
         model = Dataset
         fields = [
             *("id", "name", "task", "status", "reason", "done", "total"),
-            *("studies", "patients", "classes", "skipped", "can_train", "created", "updated"),
+            *("studies", "patients", "classes", "skipped", "can_train", "needs_retry", "created", "updated"),
         ]
 
 
@@ -56,7 +56,7 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet):
     @extend_schema(request=None, responses={202: DatasetSerializer})
     @action(detail=True, methods=["post"])
     def retry(self, request: Request, pk: str) -> Response:
-        """Take up a failed import where it stopped."""
+        """Take up a failed import where it stopped, or prepare an outdated dataset anew."""
         return Response(DatasetSerializer(actions.retry(self.get_object())).data, 202)
 
     def perform_destroy(self, dataset: Dataset) -> None:

@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models import Q
 
 from federation.plans import MINIMUM_PATIENTS
+from inference.prepared import VERSION
 from webapp.choices import task_choices
 from webapp.jobs import Job
 
@@ -29,6 +30,7 @@ class Dataset(Job):
     reason = models.TextField(blank=True)
     done = models.PositiveIntegerField(default=0)  # rows of the label table
     total = models.PositiveIntegerField(default=0)
+    preprocessing = models.PositiveIntegerField(null=True)  # the version that prepared its studies
     studies = models.PositiveIntegerField(default=0)
     patients = models.PositiveIntegerField(default=0)
     classes = models.JSONField(default=dict)  # studies by label
@@ -52,4 +54,9 @@ class Dataset(Job):
 
     @property
     def can_train(self) -> bool:
-        return self.status == Status.READY and self.patients >= MINIMUM_PATIENTS
+        return self.status == Status.READY and self.patients >= MINIMUM_PATIENTS and not self.needs_retry
+
+    @property
+    def needs_retry(self) -> bool:
+        """Whether its import failed, or prepared its studies as an earlier release did."""
+        return self.status == Status.FAILED or (self.status == Status.READY and self.preprocessing != VERSION)

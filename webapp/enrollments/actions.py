@@ -22,7 +22,9 @@ def enroll(enrollment: Enrollment, plan_hash: str, dataset: Dataset) -> Enrollme
     if dataset.task != enrollment.task:
         raise Refused(f"The run trains {enrollment.task}, and {dataset} is a dataset for {dataset.task}.")
     if not dataset.can_train:
-        raise Refused(f"{dataset} must have finished importing, with at least {MINIMUM_PATIENTS} patients.")
+        raise Refused(
+            f"{dataset} must have finished importing under this release, with at least {MINIMUM_PATIENTS} patients."
+        )
     return _decide(enrollment, Decision.ENROLLED, (Decision.INVITED, Decision.DECLINED), dataset=dataset)
 
 
@@ -43,6 +45,8 @@ def withdraw(enrollment: Enrollment) -> Enrollment:
 
 
 def withdraw_from_all() -> None:
+    """Runs that the site never took part in are forgotten, so that it can be asked again if it returns."""
+    Enrollment.objects.filter(run_status__in=OPEN, status__in=[Decision.INVITED, Decision.DECLINED]).delete()
     for enrollment in Enrollment.objects.select_for_update().filter(run_status__in=OPEN):
         _change(enrollment, status=Decision.WITHDRAWN, dataset=None, run_status=RunStatus.STOPPED)
 
@@ -64,10 +68,11 @@ def standings() -> tuple[Standing, ...]:
 @transaction.atomic
 def note(news: RunNews) -> None:
     """Take in what the coordinator says of a run. A plan is read once, so the one approved cannot be replaced."""
-    enrollment = Enrollment.objects.select_for_update().filter(pk=news.run).first() or _invited(news)
-    if enrollment._state.adding or (enrollment.run_status, enrollment.round) != (news.status, news.round):
-        if not enrollment._state.adding and enrollment.run_status not in OPEN and news.status in OPEN:
-            return  # a run that has ended cannot be opened again under its old approval
+    enrollment = Enrollment.objects.select_for_update().filter(pk=news.run).first()
+    if enrollment and enrollment.run_status not in OPEN and news.status in OPEN:
+        return  # a run that has ended cannot be opened again under its old approval
+    enrollment = enrollment or _invited(news)
+    if (enrollment.run_status, enrollment.round) != (news.status, news.round):
         _change(enrollment, run_status=news.status, round=news.round)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from uuid import UUID
 
 from inference.models.cards import Card, read_card
+from inference.prepared import VERSION
 from inference.starters import starter_file
 from inference.tasks import TASKS
 from webapp.global_models.models import GlobalModel
@@ -19,7 +20,7 @@ class Served:
 
 
 def serving(task: str) -> Served | None:
-    return _received(GlobalModel.objects.filter(task=task).first()) or _starter(task)
+    return _received(_newest(task)) or _starter(task)
 
 
 def describe(task: str, version: str | None) -> Served | None:
@@ -31,7 +32,11 @@ def describe(task: str, version: str | None) -> Served | None:
 
 
 def newest_runs() -> tuple[UUID, ...]:
-    return tuple(served.run for served in map(serving, TASKS) if served and served.run)
+    return tuple(model.run for model in map(_newest, TASKS) if model)
+
+
+def _newest(task: str) -> GlobalModel | None:
+    return GlobalModel.objects.filter(task=task, card__preprocessing=VERSION).first()
 
 
 def _received(model: GlobalModel | None) -> Served | None:

@@ -42,8 +42,11 @@ def _finish_delivered() -> None:
     """A run is finished once every site that is online serves its model, or a newer one for its task."""
     for run in Run.objects.select_for_update().filter(status=RunStatus.DELIVERING):
         newest = str(_newest_models()[run.task])
-        if all(newest in site.served_runs for site in Site.objects.online()):
+        lacking = ", ".join(site.name for site in Site.objects.online() if newest not in site.served_runs)
+        if not lacking:
             set_status(run, RunStatus.FINISHED)
+        elif run.reason != (reason := f"Waiting for {lacking} to take the model."):
+            set_status(run, RunStatus.DELIVERING, reason)
 
 
 def _note_standings(site: Site, check_in: CheckIn) -> None:

@@ -1,4 +1,5 @@
-from contextlib import closing
+from contextlib import closing, suppress
+from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
@@ -38,16 +39,24 @@ def join(invitation: str) -> Membership:
     return membership
 
 
-@transaction.atomic
 def leave() -> None:
     """Stop all contact with the coordinator. Models that the site has received stay."""
-    enrollments.withdraw_from_all()
-    Membership.objects.all().delete()
-    publish(Topic.ENROLLMENTS, None, "membership")
+    if not (membership := Membership.objects.first()):
+        return
+    with transaction.atomic():
+        enrollments.withdraw_from_all()
+        Membership.objects.all().delete()
+        publish(Topic.ENROLLMENTS, None, "membership")
+    # A check-in that names no run withdraws from all. Leaving does not depend on its being heard.
+    with suppress(LinkError, ValidationError), closing(membership.link()) as link:
+        link.check_in(CheckIn(standings=(), models=newest_runs()))
 
 
-def check_in(membership: Membership, link: Link) -> None:
-    """Tell the coordinator where this site stands, learn of runs, and fetch new models."""
+def check_in(membership: Membership, link: Link, refused: dict[UUID, str]) -> None:
+    """Tell the coordinator where this site stands, learn of runs, and fetch new models.
+
+    `refused` gathers the models that this site cannot serve, with the reason, so that each is fetched once.
+    """
     problems = []
     try:
         bulletin = link.check_in(CheckIn(standings=enrollments.standings(), models=newest_runs()))
@@ -59,9 +68,11 @@ def check_in(membership: Membership, link: Link) -> None:
                 problems.append(str(refusal))
         for run in bulletin.models:
             try:
-                install(run, link.model(run))
+                if run not in refused:
+                    install(run, link.model(run))
             except Refused as refusal:
-                problems.append(f"The model of run {str(run)[:8]} is not served. {refusal}")
+                refused[run] = f"The model of run {str(run)[:8]} is not served. {refusal}"
+        problems += [refused[run] for run in bulletin.models if run in refused]
     except LinkError as error:
         problems.append(str(error))
     except ValidationError:

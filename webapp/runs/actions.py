@@ -1,5 +1,6 @@
 """What a coordinator does to a run."""
 
+import shutil
 import uuid
 from collections.abc import Sequence
 
@@ -49,11 +50,12 @@ def stop(run: Run) -> Run:
     if run.status not in OPEN:
         raise Conflict(f"This run is {run.status}, so there is nothing to stop.")
     set_status(run, RunStatus.STOPPED)
+    transaction.on_commit(lambda: shutil.rmtree(run.folder, ignore_errors=True))
     return run
 
 
-def set_status(run: Run, status: RunStatus) -> None:
-    run.status, run.reason = status, ""
+def set_status(run: Run, status: RunStatus, reason: str = "") -> None:
+    run.status, run.reason = status, reason
     run.save(update_fields=["status", "reason", "updated"])
     announce(run)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from django.db import transaction
 from django.utils import timezone
 
-from federation.checkins import RunStatus
+from federation.checkins import Decision, RunStatus
 from federation.reports import RoundKind, RoundReport
 from inference.files import write_atomically
 from inference.models.cards import read_card
@@ -27,6 +27,9 @@ class Progress:
         self._change(round=number, reason="")
 
     def waiting(self, reason: str) -> None:
+        states = [one.state for one in self._run.participations.select_related("site")]
+        if sum(state not in (Decision.WITHDRAWN, "revoked") for state in states) < self._run.parsed_plan.threshold:
+            reason = "Too many sites have withdrawn or been revoked for this run to go on. Stop it, and plan another."
         if reason != self._run.reason:
             self._change(reason=reason)
 

@@ -1,11 +1,12 @@
 """Routes that both roles have: accounts and the API's reference."""
 
 from allauth.account import views as allauth
-from django.urls import URLPattern, URLResolver, include, path
+from django.urls import URLPattern, URLResolver, include, path, re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.routers import SimpleRouter
 
 from webapp.accounts import api, views
+from webapp.errors import no_such_endpoint
 from webapp.headers import POLICY
 
 
@@ -30,4 +31,5 @@ def routes(router: SimpleRouter) -> list[URLPattern | URLResolver]:
         path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
         path("api/v1/docs/", ReferenceView.as_view(), name="reference"),
         path("api/v1/", include(router.urls)),
+        re_path("^api/", no_such_endpoint),
     ]

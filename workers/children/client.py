@@ -10,14 +10,14 @@ from federation.link import Link, LinkError
 from federation.participant import Participant
 from federation.plans import Plan
 from inference.models.backbones import backbone
-from workers.children.loop import Report, throttled
+from workers.children.loop import Report
 
 RETRY_SECONDS = 2
 
 
 def take_part(report: Report, plan: Plan, coordinator: Coordinator, key: Path, manifest: Path, folder: Path) -> None:
     """Answer the run's messages until the worker ends this process."""
-    progress = throttled(report)
+    progress = _throttled(report)
     progress("Starting", 0, 0)
     backbone(plan.recipe.backbone)  # missing weights should pause the site, with the reason, before a round needs them
     participant = Participant(plan, key, manifest, folder, progress)
@@ -34,3 +34,16 @@ def take_part(report: Report, plan: Plan, coordinator: Coordinator, key: Path, m
                 link.reply(run, *answered)
         except LinkError:  # the check-in shows the admin why
             time.sleep(RETRY_SECONDS)
+
+
+def _throttled(report: Report) -> Report:
+    """Training reports once a study. This passes on each new stage, and otherwise one report a second."""
+    last_time, last_stage = 0.0, ""
+
+    def sometimes(stage: str, done: int, total: int) -> None:
+        nonlocal last_time, last_stage
+        if stage != last_stage or (total and time.monotonic() - last_time > 1):
+            last_time, last_stage = time.monotonic(), stage
+            report(stage, done, total)
+
+    return sometimes

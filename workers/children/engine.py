@@ -12,12 +12,12 @@ from inference.models.backbones import backbone
 from inference.models.model import Model
 from inference.pipeline import prepare_cached
 from inference.prediction import predict
-from inference.prepared import Prepared
+from inference.prepared import VERSION, Prepared
 from inference.reading import read_study
 from inference.results import Outcome, Result
 from inference.tasks import TASKS
 from webapp.home import Home
-from workers.children.loop import Report, throttled
+from workers.children.loop import Report
 
 _load_model = lru_cache(2 * len(TASKS))(Model.load)
 
@@ -30,6 +30,8 @@ def warm(report: Report) -> None:
 
 def analyse(report: Report, folder: Path, task: str, series: str, model: Path, cache: Cache) -> Outcome:
     kind = TASKS[task].kind
+    warm(report)
+    loaded = _load_model(model)
     study = None
     try:
         report("Reading the files")
@@ -37,23 +39,24 @@ def analyse(report: Report, folder: Path, task: str, series: str, model: Path, c
         file = prepare_cached(study, kind, cache, folder, report)
         report("Scoring")
         prepared = Prepared.load(file)
-        result = predict(_load_model(model), study, prepared)
+        result = predict(loaded, study, prepared)
     except Refused as refusal:
         return Outcome(Result("refused", str(refusal)), refusal.series, study.patient if study else None)
     return Outcome(result, study.series, study.patient, file.name, len(prepared.images))
 
 
-def import_dataset(report: Report, folder: Path, manifest: Path, task: str, home: Home) -> dict[str, object]:
+def import_dataset(
+    report: Report, folder: Path, manifest: Path, task: str, home: Home, fatal: dict[int, str]
+) -> dict[str, object]:
     """The fields of the dataset's row."""
     secret = home.key("pseudonyms").read_bytes()
-    progress = throttled(report)
+    warm(report)  # so that missing weights are not blamed on a study
     with label_table(folder / "files") as table:
-        imported = import_table(
-            table, TASKS[task], home.cache, folder / "prepared", secret, lambda done, total: progress(total, done)
-        )
+        imported = import_table(table, TASKS[task], home.cache, folder / "prepared", secret, report, fatal)
     save_manifest(manifest, imported.examples)
     rows = len(imported.examples) + len(imported.skipped)
     return {
+        "preprocessing": VERSION,
         "done": rows,
         "total": rows,
         "studies": len(imported.examples),

@@ -8,9 +8,7 @@ import os
 import queue
 import sys
 import threading
-import time
 from collections.abc import Callable
-from typing import Any
 
 from pydantic import validate_call
 from pydantic_core import to_json
@@ -18,19 +16,6 @@ from pydantic_core import to_json
 from inference.errors import Refused, WeightsMissing
 
 Report = Callable[..., None]
-
-
-def throttled(report: Report, seconds: float = 1) -> Report:
-    """For a report made once a study: passes on one a second, and any whose first value is new."""
-    last: tuple[float, Any] = (0.0, None)
-
-    def sometimes(subject: Any, *values: Any) -> None:
-        nonlocal last
-        if subject != last[1] or time.monotonic() - last[0] > seconds:
-            last = time.monotonic(), subject
-            report(subject, *values)
-
-    return sometimes
 
 
 def main(module_name: str) -> None:

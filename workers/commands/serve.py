@@ -7,7 +7,6 @@ import shutil
 import signal
 import socket
 import ssl
-import tempfile
 from argparse import Namespace
 from pathlib import Path
 
@@ -33,12 +32,14 @@ class Server(uvicorn.Server):
 
 
 def run(options: Namespace) -> None:
-    os.umask(0o077)
     role = InstallationRole(options.role)
     home = Home((options.home or Path("~/.wardround", role)).expanduser().resolve())
     home.create(role)
+    home.enter()
     try:
         with filelock.FileLock(home / "lock", blocking=False):
+            shutil.rmtree(home.scratch)
+            home.scratch.mkdir()
             places = addresses(options, home)
             listeners = [place.listen() for place in places]
             _configure(home, places, options.ca)
@@ -50,9 +51,6 @@ def run(options: Namespace) -> None:
 
 def _configure(home: Home, places: list[Address], authority: Path | None) -> None:
     """Through the environment, so that the workers have the same settings."""
-    shutil.rmtree(home / "tmp")
-    (home / "tmp").mkdir()
-    tempfile.tempdir = os.environ["TMPDIR"] = str(home / "tmp")  # uploads and unpacked archives stay in the home
     os.environ["WARDROUND_HOME"] = str(home.path)
     os.environ["WARDROUND_PUBLIC_URL"] = places[0].url
     os.environ["WARDROUND_FEDERATION_URL"] = places[-1].url

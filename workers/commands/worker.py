@@ -5,7 +5,6 @@ from argparse import Namespace
 import django
 from django.conf import settings
 
-from inference.errors import Refused
 from workers.app import app
 from workers.supervision import ChildFailed
 
@@ -19,8 +18,7 @@ POOLS = {
 
 def run(options: Namespace) -> None:
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # they would load every page and endpoint
-    if not settings.HOME.role:
-        raise Refused(f"There is no installation in {settings.HOME.path}. Set WARDROUND_HOME.")
+    settings.HOME.enter()
     django.setup()
     from workers import chores
     from workers.tasks.studies import engine

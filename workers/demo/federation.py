@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from federation.checkins import OPEN, Decision, RunStatus
-from inference.errors import Refused
 from workers.demo.datasets import Archive
 from workers.demo.installation import Installation, Rejected
 
@@ -82,7 +81,7 @@ class Federation:
         while True:
             datasets = [found for site in self.sites if (found := site.find(f"datasets/{ids[site.name]}/"))]
             if problem := next((one["reason"] for one in datasets if one["reason"]), None):
-                raise Refused(f"A hospital could not import its {task} dataset. {problem}")
+                raise Rejected(f"A hospital could not import its {task} dataset. {problem}")
             if all(one["status"] == "ready" for one in datasets):
                 return ids
             if time.monotonic() > due:

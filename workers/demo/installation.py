@@ -64,7 +64,12 @@ class Installation:
             self.accounts.token = self.post("setup/", json=setup)["token"]
             write_atomically(self._accounts_file, self.accounts.model_dump_json().encode())
         self._client.headers["Authorization"] = f"Token {self.accounts.token}"
-        existing = {user["username"] for user in self.list("users/")}
+        try:
+            existing = {user["username"] for user in self.list("users/")}
+        except Rejected:
+            raise Refused(
+                f"{self.name} refuses the demo's token. Put another in {self._accounts_file}, or use a new --home."
+            ) from None
         for user, password in others:
             if user not in existing:
                 self.post("users/", json={"username": user, "password": password, "role": user})

@@ -5,13 +5,14 @@ import os
 from collections.abc import Callable
 from typing import TypeVar
 
+import psutil
+
 from webapp.jobs import Job, LeaseLost
 from workers.app import app
 
 J = TypeVar("J", bound=Job)
 
-MEMORY_CAP = 8 * 2**30  # of a process that reads studies
-STEP_SECONDS = 600  # for one stage of a study, or one row of a dataset
+MEMORY_CAP = min(8 * 2**30, psutil.virtual_memory().total // 2)  # of a process that reads studies
 
 # Training and importing yield to a clinician's study, and their threads sleep where they would spin.
 BACKGROUND = {"WARDROUND_NICE": "10", "OMP_WAIT_POLICY": "PASSIVE"}

@@ -1,28 +1,31 @@
 from django.conf import settings
 from pydantic import TypeAdapter
 
+from inference.errors import Refused
 from inference.results import Outcome, Result
 from webapp.global_models.serving import serving
 from webapp.studies import actions
 from webapp.studies.models import Analysis
 from workers.supervision import Child, ChildFailed, OverLimit
-from workers.tasks.leased import MEMORY_CAP, STEP_SECONDS, task_for
+from workers.tasks.leased import MEMORY_CAP, task_for
 
-engine = Child(
-    "workers.children.engine", memory=MEMORY_CAP
-)  # holds the models between studies; its worker takes one at a time
+STEP_SECONDS = 600
+LOADING = "Loading the models"
+# It holds the models between studies. Its worker takes one study at a time.
+engine = Child("workers.children.engine", memory=MEMORY_CAP)
 _OUTCOME = TypeAdapter(Outcome)
 
 
 @task_for(Analysis)
 def analyse_study(analysis: Analysis) -> None:
-    actions.report_stage(analysis, "Starting")
+    actions.report_stage(analysis, LOADING)
     try:
         outcome = _analyse(analysis)
-    except OverLimit as error:
-        outcome = Outcome(Result("refused", f"This study is too large to analyse. {error}"))
-    except ChildFailed as error:
-        outcome = Outcome(Result("failed", f"{error} The study is stored, and can be analysed again."))
+    except (ChildFailed, Refused) as error:  # a refusal of the study itself comes back as an outcome
+        if isinstance(error, OverLimit) and analysis.stage != LOADING:
+            outcome = Outcome(Result("refused", f"This study is too large to analyse. {error}"))
+        else:
+            outcome = Outcome(Result("failed", f"{error} The study is stored, and can be analysed again."))
     actions.finish(analysis, outcome)
 
 

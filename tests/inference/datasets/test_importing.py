@@ -44,6 +44,13 @@ def test_usable_studies_are_kept_and_the_others_named(files):
     assert "same pixels as the study on line 2" in result.skipped[0].reason
 
 
+def test_pixels_with_two_labels_teach_neither(files):
+    (files / "labels.csv").write_text("file,patient,label\na.png,1,lesion\ncopy.png,2,no_lesion\nb.png,3,lesion")
+    result = imported(files, "one")
+    assert [row.file for row in result.skipped] == ["a.png", "copy.png"]
+    assert "another label on line 3" in result.skipped[0].reason
+
+
 def test_a_dataset_for_another_task_is_refused(files):
     (files / "labels.csv").write_text("file,patient,label\na.png,1,tumor")
     with pytest.raises(Refused, match="No study can be used for brain-tumor"):
