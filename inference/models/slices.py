@@ -19,15 +19,19 @@ def deciding_slices(task: Task, logits: Tensor) -> Tensor:
     return normal.argsort(stable=True)[: _WORST if len(logits) >= _VOLUME else 1]
 
 
-def combine(task: Task, logits: Tensor) -> Tensor:
-    """The logits of the deciding slices (slices, labels) as the study's (labels,)."""
+def combine(task: Task, logits: Tensor, slices: int) -> Tensor:
+    """The logits of the deciding slices (deciding, labels) as those (labels,) of a study that has `slices` in all."""
     if task.slice_rule is SliceRule.MEAN:
         return logits.mean(0)  # the head is linear, so this scores the mean features
+    if slices >= _VOLUME:
+        # A head learns its odds on slices chosen to show the lesion. A volume gives it many more chances to be wrong.
+        normal = logits.new_tensor([label == task.normal for label in task.labels])
+        logits = logits + normal * math.log(slices / _WORST)
     return logits.log_softmax(1).logsumexp(0) - math.log(len(logits))
 
 
 def study_logits(task: Task, logits: Tensor) -> Tensor:
-    return combine(task, logits[deciding_slices(task, logits)])
+    return combine(task, logits[deciding_slices(task, logits)], len(logits))
 
 
 def probabilities(task: Task, logits: Tensor) -> Tensor:

@@ -79,12 +79,13 @@ class LocalTrainer:
         # The rate falls through the round, so that the last few studies do not pull the scores their way.
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, math.ceil(len(order) / recipe.batch))
         for done, row in enumerate(self._each("Training", [self._training[index] for index in order]), 1):
+            frozen = self._cache.features(row.prepared)
             with torch.no_grad():
-                chosen = deciding_slices(self._task, head(self._cache.features(row.prepared), trained))
+                chosen = deciding_slices(self._task, head(frozen, trained))
             chosen = chosen[random.permutation(len(chosen))[: recipe.slices].tolist()]
             logits = head(self._network.features(self._cache.tokens(row.prepared)[chosen], trained), trained)
             importance = row.share * self.training_studies / self.training_patients  # 1 on average
-            (self._loss(combine(self._task, logits), row) * importance / recipe.batch).backward()
+            (self._loss(combine(self._task, logits, len(frozen)), row) * importance / recipe.batch).backward()
             if done % recipe.batch == 0 or done == len(order):
                 torch.nn.utils.clip_grad_norm_(trained.values(), 1.0, error_if_nonfinite=True)
                 optimizer.step()
