@@ -45,6 +45,12 @@ class Tally:
         return self.loss_sum / self.patients if self.patients > 0 else None
 
     @property
+    def accuracy(self) -> float:
+        """The share of answers, one for each patient and label, that lie on the right side of one half."""
+        half = _BINS // 2
+        return float((self.histograms[:, 0, :half].sum() + self.histograms[:, 1, half:].sum()) / self.histograms.sum())
+
+    @property
     def metric(self) -> float | None:
         """The mean AUROC of the labels that some patients have and some have not."""
         areas = [

@@ -31,3 +31,8 @@ def test_patients_of_one_class_have_a_loss_but_no_metric():
 def test_no_patients_have_neither():
     tally = Tally.from_vector(np.zeros(Tally.size(2)))
     assert (tally.loss, tally.metric) == (None, None)
+
+
+def test_accuracy_cuts_at_one_half_and_counts_each_patient_once():
+    scores, targets = np.array([[0.51], [0.49], [0.49], [0.9]]), np.array([[1.0], [0], [1], [0]])
+    assert Tally.of(scores, targets, np.zeros(4), np.array([1, 1, 0.5, 0.5])).accuracy == pytest.approx(2 / 3)

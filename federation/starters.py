@@ -1,0 +1,107 @@
+"""Remake the starter models from the public sets: `python -m federation.starters DATA_FOLDER`."""
+
+import argparse
+import shutil
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from federation.simulation import Simulation
+from inference.datasets.splits import pseudonym, split_of
+from inference.examples import Example, Split
+from inference.models.cards import read_model
+from inference.starters import starter_file
+from inference.starters.samples import BR35H, NIH_CXR, OASIS, Sample
+from inference.starters.sections import section_examples
+from inference.tasks import TASKS, Task
+from inference.training.local import LocalTrainer
+
+SITES = 4
+
+
+@dataclass(frozen=True)
+class Starter:
+    training: tuple[Sample, ...]
+    tests: tuple[Sample, ...] = ()
+    sections: int = 0  # through healthy heads
+    rounds: int = 1
+
+
+STARTERS = {
+    "alzheimer": Starter((OASIS,)),
+    "brain-tumor": Starter(
+        training=(
+            BR35H,
+            Sample("tumor-types", "split == 'train' and label == 'no_tumor'", patients=237),
+            Sample("tumor-types", "split == 'train' and label != 'no_tumor'", patients=240, label="tumor"),
+            Sample("oasis1", "split == 'train'", patients=112, stride=24, label="no_tumor"),
+        ),
+        tests=(
+            Sample("br35h", "split == 'test'", patients=87),
+            Sample("tumor-types", "split == 'test' and label != 'no_tumor'", patients=50, label="tumor"),
+        ),
+        sections=800,
+        rounds=4,
+    ),
+    "chest-xray": Starter(
+        (replace(NIH_CXR, patients=1000),), tests=(Sample("nih-cxr", "split == 'test'", patients=300),)
+    ),
+}
+
+
+def deal(examples: list[Example]) -> list[list[Example]]:
+    """One dataset a site. All of a patient's studies go to the same one."""
+    site_of = {patient: index % SITES for index, patient in enumerate(sorted({one.patient for one in examples}))}
+    return [[one for one in examples if site_of[one.patient] == site] for site in range(SITES)]
+
+
+def train(task: Task, starter: Starter, data: Path, work: Path, target: Path) -> None:
+    examples = [example for sample in starter.training for example in sample.examples(data, task, work)]
+    if starter.rounds > 1:
+        examples = [replace(one, split=split_of(pseudonym(one.patient, b""))) for one in examples]
+    else:  # nothing is chosen by validation, so every patient can be trained on, and the card gives the test's figure
+        examples += [example for sample in starter.tests for example in _held_out(sample, task, data, work)]
+    if starter.sections:
+        examples += section_examples(data, task, work, starter.sections)
+    with tempfile.TemporaryDirectory() as folder:
+        model, reports = Simulation(task.name, deal(examples), starter.rounds, Path(folder)).run()
+        shutil.copyfile(model, target)
+    for report in reports:
+        print(f"{task.name}, round {report.number}: validation loss {_figure(report.loss)}")
+
+
+def measure(task: Task, starter: Starter, data: Path, work: Path, model: Path) -> None:
+    card, weights = read_model(model)
+    print(f"{task.name}: model {card.version}, from round {card.kept_round} on {card.patients} patients")
+    for sample in starter.tests:
+        tally = LocalTrainer(task, card.recipe, _held_out(sample, task, data, work), lambda *_: None).validate(weights)
+        accuracy = "" if task.multi_label else f", accuracy {tally.accuracy:.3f}"
+        print(f"  {sample.folder}, {tally.patients:.0f} test patients: AUROC {_figure(tally.metric)}{accuracy}")
+
+
+def _held_out(sample: Sample, task: Task, data: Path, work: Path) -> list[Example]:
+    return [replace(example, split=Split.VALIDATION) for example in sample.examples(data, task, work)]
+
+
+def _figure(value: float | None) -> str:
+    return "not measurable" if value is None else f"{value:.3f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, metavar="DATA_FOLDER")
+    parser.add_argument("--task", choices=STARTERS, help="default: all")
+    parser.add_argument("--work", type=Path, metavar="FOLDER", help="keeps prepared studies and features between runs")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        work = options.work or Path(scratch)
+        for name in [options.task] if options.task else STARTERS:
+            try:
+                train(TASKS[name], STARTERS[name], options.data, work, starter_file(name))
+                measure(TASKS[name], STARTERS[name], options.data, work, starter_file(name))
+            except FileNotFoundError as error:
+                parser.error(f"{error} Give the folder that holds the public sets.")
+
+
+if __name__ == "__main__":
+    main()
