@@ -7,10 +7,13 @@
 import { chosenFiles } from "./drop.js";
 import { refresh } from "./live.js";
 
+// Not `element.dataset`, which on a form is hidden by a field of that name.
+const option = (element, name) => element.getAttribute(`data-${name}`);
+
 function request(element, body, progress) {
   return new Promise((resolve, reject) => {
     const xhr = new XMLHttpRequest(); // fetch does not report an upload's progress
-    xhr.open(element.dataset.method ?? "POST", element.dataset.api);
+    xhr.open(option(element, "method") ?? "POST", option(element, "api"));
     xhr.responseType = "json";
     xhr.setRequestHeader("X-CSRFToken", document.querySelector("meta[name=csrf-token]").content);
     if (progress) xhr.upload.onprogress = ({ loaded, total }) => (progress.value = loaded / total);
@@ -39,7 +42,7 @@ async function bodyOf(form) {
 }
 
 async function send(element, body, progress) {
-  const { confirm: question, next, reveal } = element.dataset;
+  const [question, next, reveal] = ["confirm", "next", "reveal"].map((name) => option(element, name));
   if (question && !confirm(question)) return;
   const answer = await request(element, body, progress);
   if (next) return location.assign(next.replace("{id}", answer?.id));
@@ -55,7 +58,7 @@ async function send(element, body, progress) {
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (!form.dataset.api) return;
+  if (!option(form, "api")) return;
   event.preventDefault();
   const [error, progress, button] = ["[data-error]", "progress", "button"].map((part) => form.querySelector(part));
   const busy = (state) => {

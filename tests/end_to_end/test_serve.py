@@ -238,6 +238,46 @@ OPENS = """topic => new Promise(resolve => {
 })"""
 
 
+def test_an_admin_and_a_coordinator_steer_a_run_from_their_pages(pair, trained, new_page):
+    console = sign_in(new_page(), pair.coordinator.url, "admin", PASSWORD)
+    site = sign_in(new_page(), pair.site.url, "admin", PASSWORD)
+    console.get_by_label("Task").select_option("phantom")
+    console.get_by_label("Rounds").fill("200")
+    console.get_by_role("button", name="Plan a run").click()
+    site.get_by_role("link", name="Federation").click()
+    site.get_by_role("row", name="Waiting for your decision").get_by_role("link").click()
+    for page, button, state in (
+        (site, "Decline", "Declined"),
+        (site, "Approve and enroll", "Enrolled"),
+        (console, "Start", "Enrolled"),
+        (site, "Pause", "Paused"),
+        (site, "Resume", "Enrolled"),
+        (site, "Withdraw", "Withdrawn"),
+        (console, "Stop", "Withdrawn"),
+    ):
+        page.get_by_role("button", name=button).click()
+        expect(console.locator("#sites")).to_contain_text(state)
+        expect(site.locator("#standing h2")).to_contain_text(state)
+    expect(site.get_by_role("heading", level=1)).to_contain_text("Stopped")
+
+
+def test_a_folder_can_be_dropped_on_the_page(pair, trained, new_page, tmp_path):
+    (tmp_path / "study" / "inner").mkdir(parents=True)
+    (tmp_path / "study" / "inner" / "phantom.png").write_bytes(phantom(906, True))
+    for number in range(120):  # more than the browser lists at a time
+        (tmp_path / "study" / f"._{number}").touch()
+    page = sign_in(new_page(), pair.site.url, "admin", PASSWORD)
+    page.wait_for_load_state()
+    dragged = {"items": [], "files": [str(tmp_path / "study")], "dragOperationsMask": 1}
+    protocol = page.context.new_cdp_session(page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        protocol.send("Input.dispatchDragEvent", {"type": step, "x": 400, "y": 180, "data": dragged})
+    expect(page.get_by_text("121 files")).to_be_visible()
+    page.get_by_label("Task").select_option("phantom")
+    page.get_by_role("button", name="Analyse").click()
+    expect(page.locator("#result")).to_contain_text(trained["model"])
+
+
 def test_a_revoked_site_is_told_so_and_can_be_invited_back(pair, trained):
     site = pair.coordinator.read("sites/")["results"][0]["id"]
     pair.coordinator.do(f"sites/{site}/revoke/")
