@@ -17,9 +17,9 @@ from inference.preprocessing import prepare, warm
 from inference.preprocessing.framing import Mask
 from inference.preprocessing.masking import find_masks
 from inference.preprocessing.sam import Region, published_weights
-from inference.preprocessing.slab import SLAB
 from inference.preprocessing.tuning import references
 from inference.scans import ScanKind, Volume
+from inference.slab import SLAB
 
 REPEATS = 3
 

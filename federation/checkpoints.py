@@ -29,9 +29,8 @@ class Checkpoint(BaseModel):
 
     plan: str  # its hash
     finished: int = 0  # rounds that were trained and validated
-    head_cohort: tuple[
-        int, ...
-    ] = ()  # the sites that were asked to unmask the head, and may now refuse any other group
+    head_cohort: tuple[int, ...] = ()  # the sites asked to unmask the head, which may now refuse any other group
+    volumes: int = 0  # how many of the head's patients had whole volumes
     latest: Trained | None = None
     best: Trained | None = None
     unannounced: RoundReport | None = None

@@ -69,7 +69,7 @@ class Plan(Data):
     def what_leaves(self) -> list[str]:
         """What the coordinator learns from a site under this plan, in sentences for the admin who approves it."""
         sums = [
-            "Added into a sum: how many studies this site trains on.",
+            "Added into a sum: how many studies this site trains on, and how many are whole volumes.",
             "Added into a sum: totals of image features and their products, by label, from which the model's head is "
             "solved. They are released for one group of sites only.",
             "Added into a sum: this site's change to the model, in each round after the first.",

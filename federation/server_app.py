@@ -8,7 +8,7 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from federation.checkpoints import Checkpoint, Trained
-from federation.plans import Plan
+from federation.plans import MINIMUM_PATIENTS, Plan
 from federation.questions import Question, Topic, digest
 from federation.reports import Observer, RoundKind, RoundReport, SiteFigures
 from federation.roll_call import Incomplete, Patience, RollCall
@@ -100,6 +100,7 @@ class _Run:
         question = Question(plan=plan.hash, topic=Topic.HEAD, round=1, dimensions=dimensions)
         total = secure_sum(self._sites, count.cohort, question, before_unmasking=remember)
         sums = HeadSums.from_vector(total.vector, dimensions, len(task.labels))
+        state.volumes = round(sums.volumes)
         head = solve_head(sums, plan.recipe.features, multi_label=task.multi_label)
         trained = Trained(round=1, cohort=total.cohort, sites=frozenset(total.cohort), patients=sums.patients)
         return trained, Layout(task, plan.recipe).with_head(*head)
@@ -148,6 +149,7 @@ class _Run:
             kept_round=best.round,
             metric_name=METRIC_NAME,
             metric=best.metric,
+            knows_volumes=self._state.volumes >= MINIMUM_PATIENTS,
         )
         save_model(self._folder / MODEL_FILE, card, self._state.best_weights)
 

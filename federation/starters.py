@@ -64,7 +64,8 @@ def train(task: Task, starter: Starter, data: Path, work: Path, target: Path) ->
     with tempfile.TemporaryDirectory() as folder:
         model, _ = Simulation(task.name, deal(examples), rounds=1, folder=Path(folder)).run()
         card, weights = read_model(model)
-        save_model(model, card.model_copy(update={"patients": patients}), weights)
+        corrected = {"patients": patients, "knows_volumes": card.knows_volumes or bool(starter.sections)}
+        save_model(model, card.model_copy(update=corrected), weights)
         shutil.copyfile(model, target)
 
 

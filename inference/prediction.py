@@ -1,17 +1,37 @@
 """Scoring a prepared study."""
 
+from functools import lru_cache
+
+from inference.errors import Refused
 from inference.models.model import Model
+from inference.models.slices import VOLUME
 from inference.prepared import Prepared
 from inference.results import Result
 from inference.scans import Study
+from inference.starters import starter_file
+from inference.tasks import TASKS, SliceRule
+
+load_model = lru_cache(2 * len(TASKS))(Model.load)
 
 
 def predict(model: Model, study: Study, prepared: Prepared) -> Result:
+    warnings = study.warnings + prepared.warnings
+    if _would_misread(model, prepared):
+        reason = f"Model {model.card.version} was trained on single slices, and cannot judge a whole volume."
+        if not (starter := starter_file(model.card.task)).exists():
+            raise Refused(f"{reason} Send one slice.", study.series)
+        model, warnings = load_model(starter), (*warnings, f"{reason} The starter model scored this study.")
     scored = model.score(prepared)
     return Result(
         "done",
         scores={label: round(score, 4) for label, score in scored.scores.items()},
-        warnings=study.warnings + prepared.warnings,
+        warnings=warnings,
         model=model.card.version,
         worst_slice=scored.worst_slice,
     )
+
+
+def _would_misread(model: Model, prepared: Prepared) -> bool:
+    """To a model that has seen only mid-brain slices, a healthy vertex or skull base looks like the worst slice."""
+    by_worst = TASKS[model.card.task].slice_rule is SliceRule.WORST
+    return by_worst and len(prepared.images) >= VOLUME and not model.card.knows_volumes

@@ -13,6 +13,7 @@ from inference.errors import Refused
 from inference.files import write_atomically
 from inference.models.layout import Layout, Weights
 from inference.models.recipes import Recipe
+from inference.slab import SLAB, Slab
 from inference.tasks import TASKS
 
 FORMAT = 1  # raised whenever the same file would be scored differently
@@ -32,6 +33,8 @@ class Card(BaseModel):
     kept_round: int = Field(ge=1)  # the one whose model this is
     metric_name: str = Field(max_length=40)
     metric: float | None  # on the sites' validation patients; None if they were all of one class
+    knows_volumes: bool = False  # whether it has seen every level of the head, and not only slices that someone chose
+    slab: Slab = SLAB  # the slices that a T1 volume is cut into
     format: int = FORMAT
     preprocessing: int = prepared.VERSION
     version: str = ""  # a hash of the weights and the rest of the card, set by `save_model`
@@ -83,7 +86,7 @@ def _parse_card(text: str | None) -> Card:
         card = Card.model_validate_json(text)
     except ValidationError as error:
         raise Refused(_OTHER_RELEASE) from error
-    if card.format != FORMAT or card.task not in TASKS:
+    if card.format != FORMAT or card.slab != SLAB or card.task not in TASKS:
         raise Refused(_OTHER_RELEASE)
     if card.preprocessing != prepared.VERSION:
         raise Refused(

@@ -8,7 +8,7 @@ from torch import Tensor
 from inference.tasks import SliceRule, Task
 
 _WORST = 3  # so that one odd slice adds at most a third to a score, and two slices of a lesion carry it past a half
-_VOLUME = 8  # fewer slices than this were picked by someone and need not be neighbours, so one of them is enough
+VOLUME = 8  # fewer slices than this were picked by someone and need not be neighbours, so one of them is enough
 
 
 def deciding_slices(task: Task, logits: Tensor) -> Tensor:
@@ -16,14 +16,14 @@ def deciding_slices(task: Task, logits: Tensor) -> Tensor:
     if task.slice_rule is SliceRule.MEAN:
         return torch.arange(len(logits), device=logits.device)
     normal = logits.double().log_softmax(1)[:, task.labels.index(task.normal)]
-    return normal.argsort(stable=True)[: _WORST if len(logits) >= _VOLUME else 1]
+    return normal.argsort(stable=True)[: _WORST if len(logits) >= VOLUME else 1]
 
 
 def combine(task: Task, logits: Tensor, slices: int) -> Tensor:
     """The logits of the deciding slices (deciding, labels) as those (labels,) of a study that has `slices` in all."""
     if task.slice_rule is SliceRule.MEAN:
         return logits.mean(0)  # the head is linear, so this scores the mean features
-    if slices >= _VOLUME:
+    if slices >= VOLUME:
         # A head learns its odds on slices chosen to show the lesion. A volume gives it many more chances to be wrong.
         normal = logits.new_tensor([label == task.normal for label in task.labels])
         logits = logits + normal * math.log(slices / _WORST)

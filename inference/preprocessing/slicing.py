@@ -12,8 +12,8 @@ from scipy.ndimage import binary_erosion
 from inference.errors import Refused
 from inference.preprocessing.alignment import ATLAS, Affine, align, atlas, pattern_of, resample
 from inference.preprocessing.framing import Frame, Image, blur, outline, resize, shrink, solid
-from inference.preprocessing.slab import SLAB
 from inference.scans import Volume
+from inference.slab import SLAB
 
 SLAB_SHAPE = (SLAB.count, 256, 256)  # at 1 mm a pixel, as the OASIS slices are
 _LEAST_LIKENESS = 0.25

@@ -35,6 +35,7 @@ class HeadSums:
 
     gram: Floats  # Σ x xᵀ
     moments: Floats  # Σ x yᵀ
+    volumes: float = 0  # the weight of the rows that are whole volumes
 
     @classmethod
     def zero(cls, dimensions: int, labels: int) -> "HeadSums":
@@ -42,23 +43,23 @@ class HeadSums:
 
     @staticmethod
     def size(dimensions: int, labels: int) -> int:
-        return (dimensions + 1) * (dimensions + 2) // 2 + (dimensions + 1) * labels
+        return (dimensions + 1) * (dimensions + 2) // 2 + (dimensions + 1) * labels + 1
 
     @classmethod
     def from_vector(cls, vector: Floats, dimensions: int, labels: int) -> "HeadSums":
         sums = cls.zero(dimensions, labels)
         upper = np.triu_indices(dimensions + 1)
         sums.gram[upper] = sums.gram.T[upper] = vector[: len(upper[0])]
-        sums.moments[:] = vector[len(upper[0]) :].reshape(sums.moments.shape)
-        return sums
+        sums.moments[:] = vector[len(upper[0]) : -1].reshape(sums.moments.shape)
+        return cls(sums.gram, sums.moments, vector[-1])
 
     def vector(self) -> Floats:
-        return np.concatenate([self.gram[np.triu_indices(len(self.gram))], self.moments.ravel()])
+        return np.concatenate([self.gram[np.triu_indices(len(self.gram))], self.moments.ravel(), [self.volumes]])
 
-    def plus(self, projected: Floats, targets: Floats, shares: Floats) -> "HeadSums":
+    def plus(self, projected: Floats, targets: Floats, shares: Floats, volumes: float = 0) -> "HeadSums":
         rows = np.column_stack([np.ones(len(projected)), projected])
         weighted = rows.T * shares
-        return HeadSums(self.gram + weighted @ rows, self.moments + weighted @ targets)
+        return HeadSums(self.gram + weighted @ rows, self.moments + weighted @ targets, self.volumes + volumes)
 
     @property
     def patients(self) -> int:

@@ -17,7 +17,7 @@ from inference.models.backbones import backbone
 from inference.models.layout import Layout, Weights
 from inference.models.network import Network, Tensors, as_tensors, head
 from inference.models.recipes import Recipe
-from inference.models.slices import combine, deciding_slices, probabilities, study_logits
+from inference.models.slices import VOLUME, combine, deciding_slices, probabilities, study_logits
 from inference.tasks import Task
 from inference.training.cache import FeatureCache
 from inference.training.head import HeadSums, projection
@@ -60,12 +60,14 @@ class LocalTrainer:
         sums = HeadSums.zero(dimensions, len(self._task.labels))
         for start in range(0, len(self._training), _ROWS_AT_ONCE):
             rows = self._training[start : start + _ROWS_AT_ONCE]
-            features = []
+            features, volumes = [], 0.0
             for done, row in enumerate(rows, start + 1):
-                features.append(self._cache.features(row.prepared).double().mean(0).cpu().numpy())
+                slices = self._cache.features(row.prepared)
+                features.append(slices.double().mean(0).cpu().numpy())
+                volumes += row.share * (len(slices) >= VOLUME)
                 self._progress("Reading features", done, len(self._training))
             targets = np.array([row.target for row in rows], float)
-            sums = sums.plus(np.stack(features) @ basis, targets, np.array([row.share for row in rows]))
+            sums = sums.plus(np.stack(features) @ basis, targets, np.array([row.share for row in rows]), volumes)
         return sums
 
     def fine_tune(self, weights: Weights, seed: int) -> Weights:

@@ -48,7 +48,7 @@ class Program:
         self.start()
 
     def start(self):
-        environment = {**os.environ, "DATABASE_URL": "", "REDIS_URL": "", "WARDROUND_TRAINING_THREADS": "1"}
+        environment = {**os.environ, "DATABASE_URL": "", "REDIS_URL": ""}
         with self.log.open("w") as log:
             self.process = psutil.Popen(
                 [WARDROUND, *self.arguments], stdout=log, stderr=subprocess.STDOUT, env=environment

@@ -39,10 +39,21 @@ def test_the_demo_trains_on_phantoms_stops_on_ctrl_c_and_keeps_its_data(programs
     demo.end()
 
 
+def fewer_patients(data, folder):
+    """The real sets, cut to what two hospitals need, so that the test is quick."""
+    for name, studies, patients in (("nih-cxr", "images", 40), ("oasis1", "slices", 22)):
+        header, *rows = (data / name / "labels.csv").read_text().splitlines()
+        training = {row.split(",")[1]: row for row in rows if row.endswith(",train")}
+        (folder / name).mkdir(parents=True)
+        (folder / name / "labels.csv").write_text("\n".join([header, *list(training.values())[:patients]]))
+        (folder / name / studies).symlink_to(data / name / studies)
+    return folder
+
+
 def marked_films(data, folder):
     """Films of patients that the demo does not use, with the marker in every name and id."""
     with (data / "nih-cxr" / "labels.csv").open() as table:
-        rows = list({row["patient"]: row for row in csv.DictReader(table) if row["split"] == "test"}.values())[:30]
+        rows = list({row["patient"]: row for row in csv.DictReader(table) if row["split"] == "test"}.values())[:20]
     (folder / MARKER).mkdir(parents=True)
     for number, row in enumerate(rows):
         shutil.copy(data / "nih-cxr" / row["file"], folder / MARKER / f"{MARKER}{number}.jpg")
@@ -62,7 +73,9 @@ def analyse(page, task, control, path):
 @pytest.mark.timeout(1200)
 def test_a_hospital_joins_trains_and_gets_results_from_the_new_models(data, programs, new_page, tmp_path):
     port = free_ports(5)
-    demo = programs.start("real", "demo", "--sites", 2, "--data", data, "--port", port)
+    demo = programs.start(
+        "real", "demo", "--sites", 2, "--data", fewer_patients(data, tmp_path / "data"), "--port", port
+    )
     hospital = programs.start("newcomer", "serve", "--role", "site", "--port", port + 4, "--lazy")
 
     site = new_page()

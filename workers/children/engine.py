@@ -1,6 +1,5 @@
 """Reading, preparing and scoring studies."""
 
-from functools import lru_cache
 from pathlib import Path
 
 from inference import preprocessing
@@ -9,17 +8,14 @@ from inference.datasets.importing import import_table, label_table
 from inference.errors import Refused
 from inference.examples import save_manifest
 from inference.models.backbones import backbone
-from inference.models.model import Model
 from inference.pipeline import prepare_cached
-from inference.prediction import predict
+from inference.prediction import load_model, predict
 from inference.prepared import VERSION, Prepared
 from inference.reading import read_study
 from inference.results import Outcome, Result
 from inference.tasks import TASKS
 from webapp.home import Home
 from workers.children.loop import Report
-
-_load_model = lru_cache(2 * len(TASKS))(Model.load)
 
 
 def warm(report: Report) -> None:
@@ -31,7 +27,7 @@ def warm(report: Report) -> None:
 def analyse(report: Report, folder: Path, task: str, series: str, model: Path, cache: Cache) -> Outcome:
     kind = TASKS[task].kind
     warm(report)
-    loaded = _load_model(model)
+    loaded = load_model(model)
     study = None
     try:
         report("Reading the files")

@@ -8,9 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from inference.errors import Refused
 from inference.preprocessing import slicing
-from inference.preprocessing.slab import SLAB
 from inference.preprocessing.tuning.atlas import mean_slab
 from inference.scans import Volume
+from inference.slab import SLAB
 from tests.inference.preprocessing.heads import load_volume, with_neck, with_voxels
 
 LANDMARKS = [(11.5, 128, 128), (11.5, 60, 128), (11.5, 195, 128), (11.5, 128, 75)]  # middle, front, back and side
