@@ -112,13 +112,13 @@ def main() -> None:
         sys.exit("This benchmark needs a CUDA GPU.")
     with tempfile.TemporaryDirectory() as folder:
         apart = differences(Path(folder))
-    if any(not apart[name] < tolerance for name, tolerance in TOLERANCES.items()):
-        sys.exit(f"The GPU and the CPU disagree: {apart}")
     segment, model = networks()
     ours, theirs = seconds(lambda: (segment(), model.score(STUDY)), 20), seconds(stock(), 3)
     times = {"wardround": ours, "stock-sam": theirs}
     ratios = {"stock-sam": theirs / ours}
     print(json.dumps({"gpu": torch.cuda.get_device_name(), "differences": apart, "seconds": times, "ratios": ratios}))
+    if any(not apart[name] < tolerance for name, tolerance in TOLERANCES.items()):
+        sys.exit(f"The GPU and the CPU disagree: {apart}")
 
 
 if __name__ == "__main__":

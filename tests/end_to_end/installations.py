@@ -162,4 +162,11 @@ def sign_in(page, url, user, password):
     page.get_by_label("Password").fill(password)
     page.get_by_role("button", name="Sign in").click()
     page.get_by_role("button", name="Sign out").wait_for()
+    page.wait_for_load_state()
     return page
+
+
+def follow(page, link):
+    """Open a page from the menu, and let it load: files given to a page that is still loading are missed."""
+    with page.expect_event("load"):
+        page.get_by_role("link", name=link).click()

@@ -7,7 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.end_to_end.installations import PASSWORD, Api, files_holding, free_ports, phantom, sign_in, until
+from tests.end_to_end.installations import PASSWORD, Api, files_holding, follow, free_ports, phantom, sign_in, until
 
 MARKER = "zq7marker"
 
@@ -63,7 +63,7 @@ def marked_films(data, folder):
 
 
 def analyse(page, task, control, path):
-    page.get_by_role("link", name="Studies").click()
+    follow(page, "Studies")
     page.get_by_label(control).set_input_files(path)
     page.get_by_label("Task").select_option(task)
     page.get_by_role("button", name="Analyse").click()
@@ -85,7 +85,7 @@ def test_a_hospital_joins_trains_and_gets_results_from_the_new_models(data, prog
     site.get_by_role("button", name="Create").click()
     site.wait_for_url("**/sign-in/")
     sign_in(site, site.url, "admin", PASSWORD)
-    site.get_by_role("link", name="Datasets").click()
+    follow(site, "Datasets")
     site.get_by_label("Choose a folder").set_input_files(marked_films(data, tmp_path / "films"))
     site.get_by_label("Name").fill(MARKER)
     site.get_by_label("Task").select_option("chest-xray")
@@ -94,17 +94,17 @@ def test_a_hospital_joins_trains_and_gets_results_from_the_new_models(data, prog
 
     running = ready(demo)
     console = sign_in(new_page(), running["coordinator"]["url"], *running["coordinator"]["passwords"].popitem())
-    console.get_by_role("link", name="Sites").click()
+    follow(console, "Sites")
     console.get_by_label("Hospital\N{RIGHT SINGLE QUOTATION MARK}s name").fill("Newcomer")
     console.get_by_role("button", name="Invite", exact=True).click()
     expect(console.get_by_label("Send this invitation")).to_be_visible()
-    site.get_by_role("link", name="Federation").click()
+    follow(site, "Federation")
     site.get_by_label("Invitation").fill(console.get_by_label("Send this invitation").input_value())
     site.get_by_role("button", name="Join").click()
     expect(console.get_by_role("row", name="Newcomer")).to_contain_text("Online")
 
     demo.printed("chest-xray: finished", 600)
-    console.get_by_role("link", name="Runs").click()
+    follow(console, "Runs")
     console.get_by_label("Task").select_option("chest-xray")
     console.get_by_label("Rounds").fill("2")
     frames = []

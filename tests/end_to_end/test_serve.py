@@ -18,6 +18,7 @@ from tests.end_to_end.installations import (
     WARDROUND,
     Api,
     files_holding,
+    follow,
     free_ports,
     phantom,
     phantom_dataset,
@@ -198,7 +199,7 @@ def test_a_home_or_port_in_use_is_one_clear_line(pair, tmp_path):
 
 def test_a_clinician_in_the_browser(pair, trained, new_page, tmp_path):
     page = sign_in(new_page(), pair.site.url, "admin", PASSWORD)
-    page.get_by_role("link", name="Users").click()
+    follow(page, "Users")
     page.get_by_label("Username").fill("reader")
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Add user").click()
@@ -244,7 +245,7 @@ def test_an_admin_and_a_coordinator_steer_a_run_from_their_pages(pair, trained, 
     console.get_by_label("Task").select_option("phantom")
     console.get_by_label("Rounds").fill("200")
     console.get_by_role("button", name="Plan a run").click()
-    site.get_by_role("link", name="Federation").click()
+    follow(site, "Federation")
     site.get_by_role("row", name="Waiting for your decision").get_by_role("link").click()
     for page, button, state in (
         (site, "Decline", "Declined"),
@@ -267,7 +268,6 @@ def test_a_folder_can_be_dropped_on_the_page(pair, trained, new_page, tmp_path):
     for number in range(120):  # more than the browser lists at a time
         (tmp_path / "study" / f"._{number}").touch()
     page = sign_in(new_page(), pair.site.url, "admin", PASSWORD)
-    page.wait_for_load_state()
     dragged = {"items": [], "files": [str(tmp_path / "study")], "dragOperationsMask": 1}
     protocol = page.context.new_cdp_session(page)
     for step in ("dragEnter", "dragOver", "drop"):
