@@ -167,6 +167,7 @@ def sign_in(page, url, user, password):
 
 
 def follow(page, link):
-    """Open a page from the menu, and let it load: files given to a page that is still loading are missed."""
+    """Open a page from the menu, and let it load. Chromium gives a folder only to the tab in front."""
+    page.bring_to_front()
     with page.expect_event("load"):
         page.get_by_role("link", name=link).click()
