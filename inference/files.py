@@ -1,8 +1,20 @@
-"""Writing files that another process may be about to read."""
+"""Where a file may go, and writing one that another process may be about to read."""
 
 import os
 import secrets
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+MAX_NAME_BYTES = 255
+
+
+def path_inside(text: str) -> PurePosixPath | None:
+    """A relative path typed with either kind of slash, or None if it is empty or leads out of its folder."""
+    path = PureWindowsPath(text)
+    return None if path.anchor or ".." in path.parts or not path.parts else PurePosixPath(*path.parts)
+
+
+def has_overlong_name(path: PurePosixPath) -> bool:
+    return max(len(part.encode()) for part in path.parts) > MAX_NAME_BYTES
 
 
 def write_atomically(path: Path, content: bytes) -> None:

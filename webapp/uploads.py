@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
@@ -15,8 +15,7 @@ from django.core.files.uploadhandler import FileUploadHandler
 from rest_framework import serializers
 
 from inference.errors import Refused
-
-MAX_NAME_BYTES = 255
+from inference.files import MAX_NAME_BYTES, has_overlong_name, path_inside
 
 
 class Upload(UploadedFile):
@@ -89,12 +88,10 @@ def _places(paths: Sequence[str]) -> Iterator[PurePosixPath]:
     """Where each file goes. Series often repeat one another's file names, and no file may replace another."""
     seen: Counter[PurePosixPath] = Counter()
     for text in paths:
-        path = PureWindowsPath(text)  # takes both kinds of slash
-        if path.anchor or ".." in path.parts or not path.parts:
+        if not (place := path_inside(text)):
             raise Refused(f"“{text}” is not a path inside the uploaded folder.")
-        if max(len(part.encode()) for part in path.parts) > MAX_NAME_BYTES:
+        if has_overlong_name(place):
             raise Refused(f"A name in “{text[:40]}…” is longer than {MAX_NAME_BYTES} bytes. Shorten it.")
-        place = PurePosixPath(*path.parts)
         while seen[place]:
             seen[place] += 1
             place = f"repeat-{seen[place]}" / place

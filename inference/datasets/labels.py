@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from inference.datasets.tables import Row, plain, read_table
 from inference.errors import Refused
+from inference.files import has_overlong_name, path_inside
 from inference.tasks import Task
 
 COLUMNS = {
@@ -72,10 +73,9 @@ def _labeled(row: Row, folder: Path, task: Task) -> Labeled:
     for column in ("file", "patient", "label"):
         if not row.cells[column]:
             raise Refused(f"The {column} is empty.")
-    file = PureWindowsPath(row.cells["file"])  # takes both kinds of slash
-    if file.anchor or ".." in file.parts or not file.parts:
+    if not (file := path_inside(row.cells["file"])):
         raise Refused(f"{row.cells['file']} must be a path inside the table's folder.")
-    if max(len(part.encode()) for part in file.parts) > 255 or not (folder / file.as_posix()).exists():
+    if has_overlong_name(file) or not (folder / file).exists():
         raise Refused(f"{file.as_posix()} is not among the files.")
     # One person typed two ways must not land on both sides of a split.
     patient = " ".join(row.cells["patient"].casefold().split())
