@@ -27,7 +27,7 @@ class Trained(BaseModel):
 class Checkpoint(BaseModel):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
-    plan: str  # its hash
+    plan: str  # the hash of its terms
     finished: int = 0  # rounds that were trained and validated
     head_cohort: tuple[int, ...] = ()  # the sites asked to unmask the head, which may now refuse any other group
     volumes: int = 0  # how many of the head's patients had whole volumes
@@ -40,11 +40,11 @@ class Checkpoint(BaseModel):
     @classmethod
     def open(cls, path: Path, plan: Plan) -> "Checkpoint":
         if not path.exists():
-            return cls(plan=plan.hash)
+            return cls(plan=plan.terms)
         with safe_open(path, "numpy") as file:
             checkpoint = cls.model_validate_json(file.metadata()["checkpoint"])
             checkpoint.latest_weights, checkpoint.best_weights = file.get_tensor("latest"), file.get_tensor("best")
-        if checkpoint.plan != plan.hash:
+        if checkpoint.plan != plan.terms:
             raise ValueError(f"{path.parent} holds a run of another plan. Give each run a folder of its own.")
         return checkpoint
 

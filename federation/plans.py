@@ -1,6 +1,7 @@
 """A plan is all that a run may do. A site admin approves it by its hash. Needs neither torch nor Flower."""
 
 import hashlib
+from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -21,6 +22,23 @@ class Member(Data):
     node: int = Field(ge=2)  # the site's Flower node id; Flower keeps 1 for the server
     name: str = Field(max_length=100)
     key: str = Field(pattern="^[0-9a-f]{64}$")  # its public signing key
+    evaluates_only: bool = False  # an external test set: all its patients test the model, and none trains or picks it
+
+
+class Panel(Data):
+    """The sites that a sum is asked of."""
+
+    keys: dict[int, str]  # their public signing keys, by node
+
+    @property
+    def threshold(self) -> int:
+        """How many of them must answer before the sum may be unmasked."""
+        return min(len(self.keys), max(3, len(self.keys) // 2 + 1))
+
+
+class Aggregation(StrEnum):
+    MASKED = "masked"
+    ENCRYPTED = "encrypted"  # updates are added under CKKS; all else is masked
 
 
 class Plan(Data):
@@ -29,6 +47,7 @@ class Plan(Data):
     rounds: int = Field(ge=1, le=200)  # the first solves the head, and the others fine-tune from there
     roster: tuple[Member, ...] = Field(min_length=1)
     recipe: Recipe = Field(default_factory=lambda plan: TASKS[plan["task"]].recipe)
+    aggregation: Aggregation = Aggregation.MASKED
     preprocessing: int = prepared.VERSION
 
     @field_validator("task")
@@ -43,6 +62,8 @@ class Plan(Data):
     def _distinct(cls, roster: tuple[Member, ...]) -> tuple[Member, ...]:
         if not len(roster) == len({member.node for member in roster}) == len({member.key for member in roster}):
             raise ValueError("a site is on the roster twice")
+        if all(member.evaluates_only for member in roster):
+            raise ValueError("at least one site must train")
         return roster
 
     @property
@@ -55,10 +76,18 @@ class Plan(Data):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
     @property
+    def terms(self) -> str:
+        """The hash of all but the roster, which is the one part that can be amended while a run is under way."""
+        return hashlib.sha256(self.model_dump_json(exclude={"roster"}).encode()).hexdigest()
+
+    @property
+    def trainers(self) -> Panel:
+        return Panel(keys={member.node: member.key for member in self.roster if not member.evaluates_only})
+
+    @property
     def threshold(self) -> int:
-        """How many sites must answer before a sum may be unmasked."""
-        sites = len(self.roster)
-        return min(sites, max(3, sites // 2 + 1))
+        """How many sites a round needs."""
+        return self.trainers.threshold
 
     def node_of(self, key: str) -> int:
         for member in self.roster:

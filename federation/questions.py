@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from federation.plans import Data, Plan
+from federation.plans import Data, Panel, Plan
 from inference.models.layout import Layout
 from inference.tasks import TASKS
 from inference.training.head import ROWS_PER_DIMENSION, HeadSums
@@ -43,6 +43,9 @@ class Question(Data):
     @property
     def rows_needed(self) -> int:
         return ROWS_PER_DIMENSION * self.dimensions
+
+    def panel(self, plan: Plan) -> Panel:
+        return plan.trainers
 
     def is_part_of(self, plan: Plan) -> bool:
         rounds = {Topic.UPDATE: range(2, plan.rounds + 1), Topic.VALIDATE: range(1, plan.rounds + 1)}

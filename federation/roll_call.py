@@ -8,7 +8,7 @@ from typing import TypeVar
 from flwr.app import Message, RecordDict
 from flwr.serverapp import Grid
 
-from federation.plans import Plan
+from federation.plans import Panel, Plan
 from federation.refusals import Refusal, RefusalError
 from federation.reports import Observer
 from federation.wire import refusal_of
@@ -46,20 +46,20 @@ class RollCall:
     def begin_round(self) -> None:
         self._refusals, self._resting, self.asked = set(), set(), set()
 
-    def wait_for_latecomers(self) -> None:
-        self._quorum()
+    def wait_for_latecomers(self, panel: Panel) -> None:
+        self._quorum(panel)
         deadline = time.monotonic() + self._patience.latecomers
         self._wait_until(
-            lambda: not self._absent() or time.monotonic() > deadline,
-            lambda: f"Giving {self._absent()} a moment to join the first round.",
+            lambda: not self._absent(panel) or time.monotonic() > deadline,
+            lambda: f"Giving {self._absent(panel)} a moment to join the first round.",
         )
 
-    def insist(self, attempt: Callable[[set[int]], Result]) -> Result:
-        """Call `attempt` with enough sites, until it raises no `Incomplete`."""
+    def insist(self, panel: Panel, attempt: Callable[[set[int]], Result]) -> Result:
+        """Call `attempt` with enough of the panel's sites, until it raises no `Incomplete`."""
         delay = self._patience.first_retry
         while True:
-            present = self._quorum()
-            if len(present - self._resting) < self.plan.threshold:
+            present = self._quorum(panel)
+            if len(present - self._resting) < panel.threshold:
                 self._resting.clear()
             try:
                 return attempt(present - self._resting)
@@ -104,16 +104,16 @@ class RollCall:
     def _present(self) -> set[int]:
         return self._names.keys() & self._grid.get_node_ids()
 
-    def _absent(self) -> str:
+    def _absent(self, panel: Panel) -> str:
         present = self._present()
-        return ", ".join(name for node, name in self._names.items() if node not in present)
+        return ", ".join(self._names[node] for node in panel.keys if node not in present)
 
-    def _quorum(self) -> set[int]:
-        needed = self.plan.threshold
-        while len(present := self._present()) < needed:
+    def _quorum(self, panel: Panel) -> set[int]:
+        needed = panel.threshold
+        while len(present := self._present() & panel.keys.keys()) < needed:
             self._wait_until(
-                lambda: len(self._present()) >= needed,
-                lambda: f"The plan needs {needed} of its {len(self._names)} sites. Waiting for {self._absent()}.",
+                lambda: len(self._present() & panel.keys.keys()) >= needed,
+                lambda: f"The plan needs {needed} of its {len(panel.keys)} sites. Waiting for {self._absent(panel)}.",
             )
         return present
 

@@ -55,11 +55,13 @@ class _Run:
         self._observer.round_started(number, kind)
         self._sites.begin_round()
         if state.latest is None:
-            self._sites.wait_for_latecomers()
-            state.latest, state.latest_weights = self._sites.insist(self._solve_head)
+            self._sites.wait_for_latecomers(self._plan.trainers)
+            state.latest, state.latest_weights = self._sites.insist(self._plan.trainers, self._solve_head)
         elif state.latest.round < number:
             previous = state.latest
-            state.latest, state.latest_weights = self._sites.insist(lambda nodes: self._average(nodes, previous))
+            state.latest, state.latest_weights = self._sites.insist(
+                self._plan.trainers, lambda nodes: self._average(nodes, previous)
+            )
         state.save(self._path)
 
         total, tally = self._validate(state.latest)
@@ -123,7 +125,9 @@ class _Run:
         """The best model so far is scored again beside the new one, since other sites may be answering now."""
         state = self._state
         models = np.concatenate([state.latest_weights, state.best_weights if state.best else state.latest_weights])
-        total = self._sites.insist(lambda nodes: self._sum(nodes, Topic.VALIDATE, latest.round, models))
+        total = self._sites.insist(
+            self._plan.trainers, lambda nodes: self._sum(nodes, Topic.VALIDATE, latest.round, models)
+        )
         best_loss_sum, tally = total.vector[0], Tally.from_vector(total.vector[1:])
         latest.validators, latest.metric = total.cohort, tally.metric
         if state.best is None or (tally.loss_sum < best_loss_sum and not _ranks_worse(latest, state.best)):

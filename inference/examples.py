@@ -8,19 +8,25 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from inference.files import write_atomically
+from inference.scans import Weighting
 
 
 class Split(StrEnum):
     TRAIN = "train"
-    VALIDATION = "validation"
+    VALIDATION = "validation"  # picks the round to keep, and sets its calibration and thresholds
+    TEST = "test"  # decides nothing, and gives the figures that are reported
 
 
 @dataclass(frozen=True)
 class Example:
     prepared: Path  # opens with `Prepared.load`, and is named by its content
     patient: str  # a pseudonym
-    labels: tuple[str, ...]  # exactly one, or any number for a multi-label task
+    labels: tuple[str, ...]  # exactly one, any number for a multi-label task, or none for one that estimates age
     split: Split
+    age: float | None = None  # years
+    sex: str = ""  # "F", "M", or "" if unknown
+    weighting: Weighting = Weighting.UNKNOWN
+    slices: int = 1  # in the prepared study
 
 
 _MANIFEST = TypeAdapter(list[Example])

@@ -1,6 +1,10 @@
 """Scoring a prepared study."""
 
+from dataclasses import dataclass
 from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
 
 from inference.errors import Refused
 from inference.models.model import Model
@@ -14,7 +18,13 @@ from inference.tasks import TASKS, SliceRule
 load_model = lru_cache(2 * len(TASKS))(Model.load)
 
 
-def predict(model: Model, study: Study, prepared: Prepared) -> Result:
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    result: Result
+    heat: NDArray[np.float32] | None = None  # (slices, rows, columns), 0 to 1: what raised the leading finding's score
+
+
+def predict(model: Model, study: Study, prepared: Prepared) -> Prediction:
     warnings = study.warnings + prepared.warnings
     if _would_misread(model, prepared):
         reason = f"Model {model.card.version} was trained on single slices, and cannot judge a whole volume."
@@ -22,13 +32,14 @@ def predict(model: Model, study: Study, prepared: Prepared) -> Result:
             raise Refused(f"{reason} Send one slice.", study.series)
         model, warnings = load_model(starter), (*warnings, f"{reason} The starter model scored this study.")
     scored = model.score(prepared)
-    return Result(
+    result = Result(
         "done",
         scores={label: round(score, 4) for label, score in scored.scores.items()},
         warnings=warnings,
         model=model.card.version,
         worst_slice=scored.worst_slice,
     )
+    return Prediction(result)
 
 
 def _would_misread(model: Model, prepared: Prepared) -> bool:

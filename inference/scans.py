@@ -14,6 +14,7 @@ class ScanKind(StrEnum):
     BRAIN_MRI = "brain-mri"
     CHEST_FILM = "chest-film"
     PHANTOM = "phantom"
+    MEASURES = "measures"  # a table of what FreeSurfer measured in a scan
 
 
 class Weighting(StrEnum):

@@ -22,6 +22,7 @@ class Task:
     labels: tuple[str, ...]
     normal: str  # the label, or for a multi-label task the word in a label table, that means nothing was found
     multi_label: bool = False  # findings that can occur together, each with a score of its own
+    estimates_age: bool = False  # its one output is years, learned from `Example.age`
     synthetic: bool = False
     slice_rule: SliceRule = SliceRule.MEAN
     recipe: Recipe = field(default_factory=Recipe)  # what a plan uses unless it gives another
@@ -36,6 +37,7 @@ TASKS = {
     task.name: task
     for task in (
         Task("alzheimer", "Alzheimer's disease", ScanKind.BRAIN_T1, ("CN", "MCI", "AD"), normal="CN"),
+        Task("dementia-stage", "Dementia stage", ScanKind.BRAIN_T1, ("CDR 0", "CDR 0.5", "CDR 1", "CDR 2"), "CDR 0"),
         Task(
             "brain-tumor",
             "Brain tumor",
@@ -44,7 +46,17 @@ TASKS = {
             normal="no_tumor",
             slice_rule=SliceRule.WORST,
         ),
+        Task(
+            "tumor-type",
+            "Tumor type",
+            ScanKind.BRAIN_MRI,
+            ("glioma", "meningioma", "pituitary", "no_tumor"),
+            normal="no_tumor",
+            slice_rule=SliceRule.WORST,
+        ),
         Task("chest-xray", "Chest findings", ScanKind.CHEST_FILM, CHEST_FINDINGS, "No Finding", multi_label=True),
+        Task("brain-age", "Brain age", ScanKind.MEASURES, ("years",), normal="", estimates_age=True),
+        Task("cognitive-decline", "Cognitive decline", ScanKind.MEASURES, ("decline", "stable"), normal="stable"),
         Task("phantom", "Synthetic phantom", ScanKind.PHANTOM, ("lesion", "no_lesion"), "no_lesion", synthetic=True),
     )
 }

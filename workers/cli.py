@@ -9,6 +9,8 @@ from typing import NoReturn
 
 from inference.errors import Refused, WeightsMissing
 from inference.tasks import TASKS
+from workers.commands.compare import add_arguments as comparing
+from workers.commands.upload import add_arguments as uploading
 from workers.processes import end_with_parent
 
 
@@ -70,6 +72,9 @@ def parser() -> Parser:
     for reader in (inspect, mask, predict):
         reader.add_argument("--series", metavar="ID", help="use this series, as `inspect` lists it")
     inspect.add_argument("--task", choices=list(TASKS), help="choose the series for this task")
+
+    comparing(command("compare", "Train siloed, federated and pooled models on one dataset, and compare them."))
+    uploading(command("upload", "Send studies to a site, and write their results as CSV."))
 
     manage = command("manage", "Run a Django command, such as changepassword, on the installation in WARDROUND_HOME.")
     manage.add_argument("arguments", nargs=argparse.REMAINDER)

@@ -8,7 +8,7 @@ import numpy as np
 from flwr.app import RecordDict
 from numpy.typing import NDArray
 
-from federation.plans import Plan
+from federation.plans import Panel
 from federation.questions import Answer, Figures, Question
 from federation.refusals import Refusal, require
 from federation.roll_call import Incomplete, Reply, RollCall
@@ -33,9 +33,9 @@ def secure_sum(
     before_unmasking: Callable[[tuple[int, ...]], None] = lambda cohort: None,
 ) -> Total:
     """The sum of the answers of these sites, less any that drop out. Raises `Incomplete` if too few are left."""
-    plan = sites.plan
+    plan, panel = sites.plan, question.panel(sites.plan)
     words = np.zeros(question.answer_size(plan), masks.WORD)
-    needed = len(nodes) if question.fixed else plan.threshold
+    needed = len(nodes) if question.fixed else panel.threshold
 
     def ask(
         requests: Mapping[int, steps.Step], read: Callable[[int, RecordDict], Reply], needed: int, values: bytes = b""
@@ -73,24 +73,24 @@ def secure_sum(
     notes = {node: steps.Contribute(sealed={dealer: dealt[dealer][node] for dealer in dealt}) for node in dealt}
     answers = ask(notes, add_answer, needed, weights)
     cohort = tuple(sorted(answers))
-    confirmed = ask(dict.fromkeys(cohort, steps.Confirm(cohort=frozenset(cohort))), read_confirmation, plan.threshold)
+    confirmed = ask(dict.fromkeys(cohort, steps.Confirm(cohort=frozenset(cohort))), read_confirmation, panel.threshold)
     before_unmasking(cohort)
-    revealed = ask(dict.fromkeys(confirmed, steps.Reveal(confirmations=confirmed)), read_shares, plan.threshold)
+    revealed = ask(dict.fromkeys(confirmed, steps.Reveal(confirmations=confirmed)), read_shares, panel.threshold)
 
     for dealer in dealt:
         shares = {node: revealed[node][dealer] for node in revealed}
         if dealer in cohort:
-            words -= masks.own_mask(_recover(plan, shares, adverts[dealer].keys.own), len(words))
+            words -= masks.own_mask(_recover(panel, shares, adverts[dealer].keys.own), len(words))
         else:  # add what it would have added, to cancel the masks that the others share with it
-            seed = _recover(plan, shares, adverts[dealer].keys.pair)
+            seed = _recover(panel, shares, adverts[dealer].keys.pair)
             masks.add_pair_masks(words, dealer, seed, {node: adverts[node].keys.pair for node in cohort})
     figures = {node: answer.figures for node, answer in sorted(answers.items()) if answer.figures}
     return Total(masks.from_words(words), cohort, figures)
 
 
-def _recover(plan: Plan, shares: Mapping[int, bytes], public: str) -> bytes:
-    for chosen in islice(combinations(shares.items(), plan.threshold), _TRIES):
-        seed = masks.recover(dict(chosen), plan.keys)
+def _recover(panel: Panel, shares: Mapping[int, bytes], public: str) -> bytes:
+    for chosen in islice(combinations(shares.items(), panel.threshold), _TRIES):
+        seed = masks.recover(dict(chosen), panel.keys)
         if masks.public_key(seed) == public:
             return seed
     raise Incomplete("The sites' shares did not unmask the sum.")

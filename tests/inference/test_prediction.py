@@ -16,6 +16,6 @@ def test_the_starter_scores_a_volume_for_a_tumor_model_that_has_seen_none(slices
     card = starter.model_copy(update={"version": "federated", "knows_volumes": knows_volumes})
     images = np.full((slices, SIZE, SIZE), 100, np.uint8)
     study = Study(Slices(()), Patient(), (), ())
-    result = predict(Model(card, weights, backbone(card.backbone)), study, Prepared(images, images > 0))
+    result = predict(Model(card, weights, backbone(card.backbone)), study, Prepared(images, images > 0)).result
     assert result.model == ("federated" if its_own else starter.version)
     assert ("single slices" in str(result.warnings)) != its_own

@@ -10,7 +10,7 @@ from workers.supervision import Child, ChildDied, ChildFailed, OverLimit
 
 @pytest.fixture
 def child():
-    environment = {"PYTHONPATH": str(Path(__file__).parent)}
+    environment = {"PYTHONPATH": f"{Path(__file__).parent}:{Path(__file__).parents[2]}"}
     with closing(Child("trouble", memory=300 * 2**20, environment=environment)) as child:
         yield child
 

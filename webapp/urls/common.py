@@ -1,11 +1,9 @@
 """Routes that both roles have: accounts and the API's reference."""
 
-from allauth.account import views as allauth
 from django.urls import URLPattern, URLResolver, include, path, re_path
+from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
-from rest_framework.routers import SimpleRouter
 
-from webapp.accounts import api, views
 from webapp.errors import no_such_endpoint
 from webapp.headers import POLICY
 
@@ -16,20 +14,11 @@ class ReferenceView(SpectacularSwaggerSplitView):
     }  # Swagger UI's
 
 
-def routes(router: SimpleRouter) -> list[URLPattern | URLResolver]:
-    router.register("users", api.UserViewSet)
-    router.register("tokens", api.TokenViewSet)
+def routes(*apps: str, home: str) -> list[URLPattern | URLResolver]:
     return [
-        path("sign-in/", allauth.login, name="account_login"),
-        path("sign-out/", allauth.logout, name="account_logout"),
-        path("inactive/", allauth.account_inactive, name="account_inactive"),
-        path("password/", allauth.password_change, name="account_change_password"),
-        path("setup/", views.setup, name="setup"),
-        path("account/", views.account, name="account"),
-        path("users/", views.users, name="users"),
-        path("api/v1/setup/", api.SetupView.as_view(), name="api-setup"),
+        path("", RedirectView.as_view(pattern_name=home), name="home"),
+        *(path("", include(f"webapp.{app}.urls")) for app in ("accounts", *apps)),
         path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
         path("api/v1/docs/", ReferenceView.as_view(), name="reference"),
-        path("api/v1/", include(router.urls)),
         re_path("^api/", no_such_endpoint),
     ]

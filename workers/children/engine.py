@@ -35,7 +35,7 @@ def analyse(report: Report, folder: Path, task: str, series: str, model: Path, c
         file = prepare_cached(study, kind, cache, folder, report)
         report("Scoring")
         prepared = Prepared.load(file)
-        result = predict(loaded, study, prepared)
+        result = predict(loaded, study, prepared).result
     except Refused as refusal:
         return Outcome(Result("refused", str(refusal)), refusal.series, study.patient if study else None)
     return Outcome(result, study.series, study.patient, file.name, len(prepared.images))

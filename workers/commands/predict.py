@@ -19,7 +19,7 @@ def run(options: Namespace) -> None:
     for path in options.paths:
         try:
             study = read_study([path], kind, options.series)
-            result = predict(model, study, prepare_study(study, kind))
+            result = predict(model, study, prepare_study(study, kind)).result
         except Refused as refusal:
             result = Result("refused", str(refusal))
         print(json.dumps({"path": str(path), **asdict(result)}) if options.json else _text(path, result), flush=True)

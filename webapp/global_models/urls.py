@@ -1,0 +1,13 @@
+from django.urls import include, path
+from rest_framework.routers import SimpleRouter
+
+from webapp.global_models import api, views
+
+router = SimpleRouter()
+router.register("models", api.ModelViewSet)
+router.register("tasks", api.TaskViewSet, basename="task")
+
+urlpatterns = [
+    path("models/", views.models, name="models"),
+    path("api/v1/", include(router.urls)),
+]

@@ -1,0 +1,5 @@
+from argparse import ArgumentParser
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--task", required=True)
