@@ -49,7 +49,7 @@ def _import(dataset: Dataset) -> Any:
             report(dataset, done=done, total=total)
 
     where = {"folder": dataset.folder, "manifest": dataset.manifest, "home": settings.HOME}
-    with closing(Child("workers.children.engine", memory=MEMORY_CAP, environment=BACKGROUND)) as child:
+    with closing(Child("workers.children.importer", memory=MEMORY_CAP, environment=BACKGROUND)) as child:
         while True:
             position = None
             arguments = {**where, "task": dataset.task, "fatal": fatal}
