@@ -4,7 +4,6 @@ from pathlib import PurePosixPath
 
 import numpy as np
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,23 +12,11 @@ from PIL import Image
 from inference.prepared import SIZE, Prepared
 from inference.results import Outcome, Result
 from inference.scans import Patient, Series
-from webapp.studies import actions
+from tests.webapp.studies import finish, upload
 from webapp.studies.models import Analysis, Study
 from webapp.uploads import _places
 
 MARKUP = "<script>alert(1)</script>"
-
-
-def upload(client, contents=(b"pixels",), key=None, **fields):
-    files = [SimpleUploadedFile("IM0001", content) for content in contents]
-    headers = {"Idempotency-Key": key} if key else {}
-    return client.post("/api/v1/studies/", {"task": "chest-xray", "files": files, **fields}, headers=headers)
-
-
-def finish(response, outcome):
-    study = Study.objects.get(pk=response.json()["id"])
-    actions.finish(Analysis.claim(study.latest_id), outcome)
-    return study
 
 
 def test_an_upload_is_stored_and_queued(clinician):

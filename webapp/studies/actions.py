@@ -6,13 +6,16 @@ from typing import Any
 
 from django.db import IntegrityError, transaction
 
+from inference.errors import Refused
 from inference.results import Outcome
 from inference.scans import Patient
+from inference.tasks import TASKS
 from webapp.accounts.models import User
 from webapp.errors import Conflict
 from webapp.events.actions import publish
 from webapp.events.models import Topic
-from webapp.studies.models import UNDER_WAY, Analysis, Status, Study
+from webapp.studies.labels import checked_labels, model_answer
+from webapp.studies.models import UNDER_WAY, Analysis, Label, Status, Study
 from webapp.uploads import Upload, stored
 
 
@@ -44,6 +47,33 @@ def analyse_again(study: Study, task: str | None = None, series: str = "") -> St
         raise Conflict("This study is still being analysed. Wait for that result.")
     _queue(study, task or latest.task, series)
     return study
+
+
+@transaction.atomic
+def label_study(study: Study, clinician: User, *, agree: bool = False, labels: Sequence[str] = ()) -> Label:
+    """Agree with the latest result, or say what the study shows. It replaces an earlier label for that task."""
+    study = Study.objects.select_for_update().get(pk=study.pk)
+    analysis = study.analyses.get(pk=study.latest_id or "")
+    if analysis.status in UNDER_WAY:
+        raise Conflict("This study is still being analysed. Wait for that result.")
+    answer = model_answer(analysis)
+    if agree and answer is None:
+        raise Conflict("This result has no definite answer to agree with. Give the labels instead.")
+    if agree and labels:
+        raise Refused("Either agree or give labels, not both.")
+    given = answer if agree else checked_labels(TASKS[analysis.task], labels)
+    fields = {"analysis": analysis, "labels": given, "clinician": clinician}
+    fields["agrees"] = None if answer is None else given == answer
+    label, _ = Label.objects.update_or_create(study=study, task=analysis.task, defaults=fields)
+    _changed(analysis)
+    return label
+
+
+@transaction.atomic
+def remove_label(study: Study) -> None:
+    analysis = study.analyses.get(pk=study.latest_id or "")
+    study.labels.filter(task=analysis.task).delete()
+    _changed(analysis)
 
 
 @transaction.atomic

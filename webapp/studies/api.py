@@ -15,8 +15,16 @@ from webapp.rest import NUMBER_PATTERN, UUID_PATTERN, AnyAccept, UpdatedFilter, 
 from webapp.studies import actions
 from webapp.studies.models import Status, Study
 from webapp.studies.pictures import mask_overlay, png
-from webapp.studies.serializers import AgainSerializer, AnalysisSerializer, StudySerializer, UploadSerializer
+from webapp.studies.serializers import (
+    AgainSerializer,
+    AnalysisSerializer,
+    LabelSerializer,
+    NewLabelSerializer,
+    StudySerializer,
+    UploadSerializer,
+)
 
+FIELD_PARSERS = [parsers.JSONParser, parsers.FormParser, parsers.MultiPartParser]
 KEY = OpenApiParameter(
     "Idempotency-Key",
     location=OpenApiParameter.HEADER,
@@ -51,7 +59,7 @@ class StudyViewSet(viewsets.ReadOnlyModelViewSet):
         return Response(StudySerializer(study).data, 202)
 
     @extend_schema(responses=AnalysisSerializer(many=True), filters=False)
-    @action(detail=True, parser_classes=[parsers.JSONParser, parsers.FormParser, parsers.MultiPartParser])
+    @action(detail=True, parser_classes=FIELD_PARSERS)
     def analyses(self, request: Request, pk: str) -> Response:
         """Every analysis of the study, newest first, with the addresses of its slices and masks."""
         page = self.paginate_queryset(self.get_object().analyses.all())
@@ -63,6 +71,19 @@ class StudyViewSet(viewsets.ReadOnlyModelViewSet):
         """Analyse the study again with the newest model, for another task or on another series."""
         study = actions.analyse_again(self.get_object(), **valid(AgainSerializer, request))
         return Response(StudySerializer(study).data, 202)
+
+    @extend_schema(request=NewLabelSerializer, responses=LabelSerializer)
+    @action(detail=True, methods=["post"], parser_classes=FIELD_PARSERS)
+    def label(self, request: Request, pk: str) -> Response:
+        """Agree with the latest result or correct it. A dataset can be imported from labeled studies."""
+        label = actions.label_study(self.get_object(), request.user, **valid(NewLabelSerializer, request))
+        return Response(LabelSerializer(label).data)
+
+    @extend_schema(responses={204: None})
+    @label.mapping.delete
+    def remove_label(self, request: Request, pk: str) -> Response:
+        actions.remove_label(self.get_object())
+        return Response(status=204)
 
     @extend_schema(responses={(200, "image/png"): bytes})
     @action(

@@ -5,6 +5,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
+from inference.tasks import TASKS, Task
 from webapp.accounts.models import User
 from webapp.choices import task_choices
 from webapp.jobs import Job
@@ -76,6 +77,10 @@ class Analysis(Job):
         return str(self.id)
 
     @property
+    def definition(self) -> Task:
+        return TASKS[self.task]
+
+    @property
     def prepared_file(self) -> Path:
         """The slices and masks that the model saw."""
         return self.study.folder / self.prepared
@@ -83,3 +88,21 @@ class Analysis(Job):
     @property
     def ranked_scores(self) -> list[tuple[str, float]]:
         return sorted((self.result or {}).get("scores", {}).items(), key=lambda score: -score[1])
+
+
+class Label(models.Model):
+    """What a clinician says that a study shows. A study has one for each task."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="labels")
+    task = models.CharField(max_length=40, choices=task_choices)
+    analysis = models.ForeignKey(Analysis, models.CASCADE, related_name="+")  # the one that the clinician saw
+    labels = models.JSONField()  # as in inference.examples.Example
+    agrees = models.BooleanField(null=True)  # None where the model gave no answer to agree with
+    clinician = models.ForeignKey(User, models.PROTECT)
+    updated = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "task"], name="one_label_a_task")]
+
+    def __str__(self) -> str:
+        return f"{self.study_id} {self.task}"

@@ -6,7 +6,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from webapp.rest import TaskField
-from webapp.studies.models import Analysis, Status, Study
+from webapp.studies.models import Analysis, Label, Status, Study
 from webapp.uploads import FilesSerializer
 
 SEXES = {"": "", "f": "F", "female": "F", "m": "M", "male": "M"}
@@ -35,6 +35,25 @@ class UploadSerializer(FilesSerializer):
 class AgainSerializer(serializers.Serializer):
     task = TaskField(required=False)
     series = serializers.CharField(max_length=300, allow_blank=True, default="", help_text="The id of a usable series.")
+
+
+class NewLabelSerializer(serializers.Serializer):
+    agree = serializers.BooleanField(default=False, help_text="Take the result's answer as the label.")
+    labels = serializers.ListField(
+        child=serializers.CharField(max_length=100),
+        default=list,
+        max_length=100,
+        help_text="One of the task's labels, or several if it is multi-label. For brain age none: a healthy control.",
+    )
+
+
+class LabelSerializer(serializers.ModelSerializer):
+    labels = serializers.ListField(child=serializers.CharField())
+    clinician = serializers.CharField(source="clinician.username")
+
+    class Meta:
+        model = Label
+        fields = ["task", "labels", "agrees", "clinician", "updated"]
 
 
 class ResultSerializer(serializers.Serializer):

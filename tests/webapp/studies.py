@@ -1,0 +1,34 @@
+"""Studies in any state, made without a worker."""
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from inference.results import Finding, Outcome, Result
+from webapp.studies import actions
+from webapp.studies.models import Analysis, Study
+
+
+def upload(client, contents=(b"pixels",), key=None, **fields):
+    files = [SimpleUploadedFile("IM0001", content) for content in contents]
+    headers = {"Idempotency-Key": key} if key else {}
+    return client.post("/api/v1/studies/", {"task": "chest-xray", "files": files, **fields}, headers=headers)
+
+
+def finish(response, outcome):
+    study = Study.objects.get(pk=response.json()["id"])
+    actions.finish(Analysis.claim(study.latest_id), outcome)
+    return Study.objects.get(pk=study.pk)
+
+
+def scored(model=None, **scores):
+    """A result with a threshold of 0.5 for each label, and inconclusive exactly there."""
+    findings = tuple(
+        Finding(label, score, 0.5, 0.9, 0.8, "present" if score > 0.5 else "absent" if score < 0.5 else "inconclusive")
+        for label, score in sorted(scores.items(), key=lambda item: -item[1])
+    )
+    verdict = {"present": "finding", "absent": "normal", "inconclusive": "inconclusive"}[findings[0].call]
+    return Result("done", None, scores, verdict, f"The verdict is {verdict}.", findings, model=model)
+
+
+def analysed(client, result, **fields):
+    """A study of its own files, with this result."""
+    return finish(upload(client, [b"%d" % Study.objects.count()], **fields), Outcome(result))

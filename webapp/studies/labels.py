@@ -1,0 +1,65 @@
+"""Clinicians' labels: what one may say, and the studies that a dataset can be imported from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import UUID
+
+from inference.errors import Refused
+from inference.tasks import Task
+from webapp.studies.models import Analysis, Label
+
+
+@dataclass(frozen=True)
+class LabeledStudy:
+    id: UUID
+    patient_id: str  # blank if neither the files nor the upload named the patient
+    labels: tuple[str, ...]  # as in inference.examples.Example
+    age: float | None
+    sex: str
+    series: str  # the one that the clinician chose; blank leaves the choice to the reader
+    folder: Path  # of the files as they were uploaded
+
+
+def labeled_studies(task: str) -> list[LabeledStudy]:
+    """Oldest first."""
+    labels = Label.objects.filter(task=task).select_related("study", "analysis").order_by("study__created")
+    return [
+        LabeledStudy(
+            label.study.id,
+            label.study.patient_id,
+            tuple(label.labels),
+            label.study.age,
+            label.study.sex,
+            label.analysis.chosen_series,
+            label.study.folder / "files",
+        )
+        for label in labels.defer("analysis__result", "analysis__series").iterator()
+    ]
+
+
+def checked_labels(task: Task, labels: Sequence[str]) -> list[str]:
+    """What a clinician gave, in the form that an example has."""
+    if task.estimates_age:
+        if labels:
+            raise Refused(f"{task.title} takes no labels. Send none, to mark this person as a healthy control.")
+        return []
+    known = dict.fromkeys((*task.labels, task.normal))
+    if not labels or not set(labels) <= known.keys():
+        raise Refused(f"Choose from the labels of {task.name}: {', '.join(known)}.")
+    if len(set(labels)) > 1 and not task.multi_label:
+        raise Refused(f"A study has one label for {task.name}.")
+    if len(set(labels)) > 1 and task.normal in labels:
+        raise Refused(f"“{task.normal}” cannot stand beside a finding.")
+    return [label for label in task.labels if label in labels]
+
+
+def model_answer(analysis: Analysis) -> list[str] | None:
+    """The labels that a result amounts to, or None if it names none for certain."""
+    task, result = analysis.definition, analysis.result or {}
+    if result.get("verdict") == "normal":
+        return checked_labels(task, [task.normal])
+    present = [finding["label"] for finding in result.get("findings", ()) if finding["call"] == "present"]
+    if result.get("verdict") != "finding" or not present or not set(present) <= set(task.labels):
+        return None
+    return checked_labels(task, present if task.multi_label else present[:1])
