@@ -52,6 +52,10 @@ class CheckIn(Data):
     standings: tuple[Standing, ...]  # in the runs that it takes to be open
     models: tuple[UUID, ...]  # the run behind its newest model of each task
 
+    @property
+    def in_words(self) -> str:
+        return "This site's decision and stage in each run, and which models it has"
+
 
 class RunNews(Data):
     run: UUID

@@ -26,7 +26,7 @@ class Invitation(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     coordinator: Coordinator
-    secret: str
+    secret: str = Field(max_length=100)
 
     def text(self) -> str:
         return f"wardround1.{base64.urlsafe_b64encode(self.model_dump_json().encode()).decode().rstrip('=')}.end"

@@ -1,5 +1,6 @@
 """What the coordinator learns from a run. Needs neither torch nor Flower."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
@@ -33,6 +34,25 @@ class RoundReport:
     seconds: float
 
 
+class Outcome(StrEnum):
+    PENDING = "pending"
+    ANSWERED = "answered"
+    REFUSED = "refused"
+    DROPPED = "dropped"  # it paused or fell silent, or the coordinator stopped
+    LATE = "late"
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One request to one site. Times are seconds since the epoch."""
+
+    node: int
+    topic: str
+    asked: float
+    until: float  # when it ended, or its deadline while it is pending
+    outcome: Outcome
+
+
 class Observer(Protocol):
     """Told of a run's progress. An exception raised here ends the run where it stands, and it can be resumed."""
 
@@ -40,6 +60,9 @@ class Observer(Protocol):
 
     def waiting(self, reason: str) -> None:
         """Too few sites are answering. Called at least every few seconds until there are enough."""
+
+    def turns_taken(self, turns: Sequence[Turn]) -> None:
+        """The round's requests so far. Called at every look for replies, so it has to be quick."""
 
     def site_refused(self, node: int, reason: str) -> None: ...
 

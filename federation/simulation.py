@@ -9,7 +9,7 @@ from federation.coordinator import coordinate
 from federation.keys import SigningKey
 from federation.participant import Participant
 from federation.plans import Member, Plan
-from federation.reports import RoundKind, RoundReport
+from federation.reports import RoundKind, RoundReport, Turn
 from inference.examples import Example, save_manifest
 from inference.models.recipes import Recipe
 from inference.tasks import TASKS
@@ -47,6 +47,9 @@ class History:
 
     def waiting(self, reason: str) -> None:
         raise RuntimeError(" ".join(dict.fromkeys(why for _, why in self.refusals)) or reason)
+
+    def turns_taken(self, turns: Sequence[Turn]) -> None:
+        pass
 
     def site_refused(self, node: int, reason: str) -> None:
         self.refusals.append((node, reason))

@@ -48,6 +48,7 @@ INSTALLED_APPS = [
     "rest_framework",
     "webapp.accounts",
     "webapp.datasets",
+    "webapp.egress",
     "webapp.enrollments",
     "webapp.events",
     "webapp.global_models",

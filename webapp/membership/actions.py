@@ -5,10 +5,11 @@ from django.db import transaction
 from django.utils import timezone
 from pydantic import ValidationError
 
-from federation.checkins import CheckIn
+from federation.checkins import Bulletin, CheckIn, Joining
 from federation.invitations import Invitation
 from federation.link import Link, LinkError
 from inference.errors import Refused
+from webapp.egress.actions import record_check_in, record_joining
 from webapp.enrollments import actions as enrollments
 from webapp.errors import Conflict
 from webapp.events.actions import publish
@@ -27,6 +28,7 @@ def join(invitation: str) -> Membership:
     membership = Membership(
         id=1, url=coordinator.url, key=coordinator.key, ca=coordinator.ca or "", joined=timezone.now()
     )
+    record_joining(coordinator.url, Joining(secret=parsed.secret))
     try:
         with closing(membership.link()) as link:
             membership.name = link.join(parsed.secret).name
@@ -49,7 +51,7 @@ def leave() -> None:
         publish(Topic.ENROLLMENTS, None, "membership")
     # A check-in that names no run withdraws from all. Leaving does not depend on its being heard.
     with suppress(LinkError, ValidationError), closing(membership.link()) as link:
-        link.check_in(CheckIn(standings=(), models=newest_runs()))
+        _call(membership, link)
 
 
 def check_in(membership: Membership, link: Link, refused: dict[UUID, str]) -> None:
@@ -59,7 +61,7 @@ def check_in(membership: Membership, link: Link, refused: dict[UUID, str]) -> No
     """
     problems = []
     try:
-        bulletin = link.check_in(CheckIn(standings=enrollments.standings(), models=newest_runs()))
+        bulletin = _call(membership, link)
         Membership.objects.update(last_contact=timezone.now())
         for news in bulletin.runs:
             try:
@@ -80,3 +82,9 @@ def check_in(membership: Membership, link: Link, refused: dict[UUID, str]) -> No
     if (problem := "\n".join(problems)) != membership.problem:
         Membership.objects.update(problem=problem)
         publish(Topic.ENROLLMENTS, None, "membership")
+
+
+def _call(membership: Membership, link: Link) -> Bulletin:
+    news = CheckIn(standings=enrollments.standings(), models=newest_runs())
+    record_check_in(membership.url, news)
+    return link.check_in(news)

@@ -1,12 +1,13 @@
 """Storing and announcing what the ServerApp reports."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from django.db import transaction
 from django.utils import timezone
 
 from federation.checkins import Decision, RunStatus
-from federation.reports import RoundKind, RoundReport
+from federation.reports import RoundKind, RoundReport, Turn
 from inference.files import write_atomically
 from inference.models.cards import read_card
 from webapp.events.actions import publish
@@ -32,6 +33,9 @@ class Progress:
             reason = "Too many sites have withdrawn or been revoked for this run to go on. Stop it, and plan another."
         if reason != self._run.reason:
             self._change(reason=reason)
+
+    def turns_taken(self, turns: Sequence[Turn]) -> None:
+        pass
 
     @transaction.atomic
     def site_refused(self, node: int, reason: str) -> None:

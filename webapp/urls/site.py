@@ -1,3 +1,3 @@
 from webapp.urls.common import routes
 
-urlpatterns = routes("studies", "datasets", "enrollments", "global_models", "membership", home="studies")
+urlpatterns = routes("studies", "datasets", "egress", "enrollments", "global_models", "membership", home="studies")
