@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from flwr.app import Message, RecordDict
@@ -10,7 +10,7 @@ from flwr.serverapp import Grid
 
 from federation.plans import Panel, Plan
 from federation.refusals import Refusal, RefusalError
-from federation.reports import Observer
+from federation.reports import Observer, Outcome, Turn
 from federation.wire import refusal_of
 
 Reply = TypeVar("Reply")
@@ -41,10 +41,15 @@ class RollCall:
         self._names = {member.node: member.name for member in plan.roster}
         self._refusals: set[tuple[int, Refusal]] = set()  # each is reported once a round
         self._resting: set[int] = set()  # refused or were too slow this round, and are asked again only if needed
-        self.asked: set[int] = set()
+        self._turns: list[Turn] = []
+
+    @property
+    def asked(self) -> set[int]:
+        """In this round."""
+        return {turn.node for turn in self._turns}
 
     def begin_round(self) -> None:
-        self._refusals, self._resting, self.asked = set(), set(), set()
+        self._refusals, self._resting, self._turns = set(), set(), []
 
     def wait_for_latecomers(self, panel: Panel) -> None:
         self._quorum(panel)
@@ -71,29 +76,38 @@ class RollCall:
         self, kind: str, requests: Mapping[int, RecordDict], read: Callable[[int, RecordDict], Reply], needed: int
     ) -> dict[int, Reply]:
         """What `read` makes of each reply as it arrives. It rejects one by raising `RefusalError`."""
-        self.asked |= requests.keys()
-        pending = {
-            message_id: node
-            for node, content in requests.items()
-            for message_id in self._grid.push_messages([Message(content, node, kind, ttl=self._patience.reply)])
-        }
+        pending = {}  # each message's place among the turns
+        for node, content in requests.items():
+            (message_id,) = self._grid.push_messages([Message(content, node, kind, ttl=self._patience.reply)])
+            pending[message_id], now = len(self._turns), time.time()
+            self._turns.append(Turn(node, kind, now, now + self._patience.reply, Outcome.PENDING))
         deadline = time.monotonic() + self._patience.reply
         replies = {}
+
+        def end(message_id: str, outcome: Outcome) -> None:
+            place = pending.pop(message_id)
+            self._turns[place] = replace(self._turns[place], until=time.time(), outcome=outcome)
+
         while pending:
             present = self._present()  # read first, so that the reply of a site that answers and leaves is still taken
             for reply in self._grid.pull_messages(list(pending)):
-                node = pending.pop(reply.metadata.reply_to_message_id)
+                message_id = reply.metadata.reply_to_message_id
+                node = self._turns[pending[message_id]].node
                 if reply.has_error():
                     self._refused(node, refusal_of(reply.error))
-                    continue
-                try:
-                    replies[node] = read(node, reply.content)
-                except RefusalError:
-                    self._refused(node, Refusal.UNREADABLE_REPLY)
-            pending = {message_id: node for message_id, node in pending.items() if node in present}
-            if time.monotonic() > deadline:
-                self._resting.update(pending.values())
-                break
+                else:
+                    try:
+                        replies[node] = read(node, reply.content)
+                    except RefusalError:
+                        self._refused(node, Refusal.UNREADABLE_REPLY)
+                end(message_id, Outcome.ANSWERED if node in replies else Outcome.REFUSED)
+            for message_id, place in list(pending.items()):
+                if (node := self._turns[place].node) not in present:
+                    end(message_id, Outcome.DROPPED)
+                elif time.monotonic() > deadline:
+                    self._resting.add(node)
+                    end(message_id, Outcome.LATE)
+            self._observer.turns_taken(self._turns)
             if pending:
                 time.sleep(self._patience.poll)
         if len(replies) < needed:
