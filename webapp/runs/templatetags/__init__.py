@@ -1,0 +1,1 @@
+"""Template filters for what a run shows."""
