@@ -25,6 +25,8 @@ class Task:
     estimates_age: bool = False  # its one output is years, learned from `Example.age`
     synthetic: bool = False
     slice_rule: SliceRule = SliceRule.MEAN
+    aliases: tuple[tuple[str, ...], ...] = ()  # a label, then the other ways that tables and folders name it
+    label_column: str = ""  # in a table that has this column, it is read in place of `label`
     recipe: Recipe = field(default_factory=Recipe)  # what a plan uses unless it gives another
 
 
@@ -33,11 +35,32 @@ CHEST_FINDINGS = (
     "Pneumothorax", "Consolidation", "Edema", "Emphysema", "Fibrosis", "Pleural_Thickening", "Hernia",
 )  # fmt: skip
 
+_DIAGNOSES = (("CN", "NC", "HC", "control", "normal", "non-demented"), ("MCI", "EMCI", "LMCI"))
+_STAGES = (
+    ("CDR 0", "0", "non-demented"),
+    ("CDR 0.5", "0.5", "very mild demented", "very mild dementia"),
+    ("CDR 1", "1", "mild demented", "mild dementia"),
+    ("CDR 2", "2", "3", "CDR 3", "moderate demented", "moderate dementia"),
+)
+_NO_TUMOR = ("no_tumor", "no", "no tumour", "normal", "healthy")
+_TUMORS = (("glioma", "glioma tumor"), ("meningioma", "meningioma tumor"), ("pituitary", "pituitary tumor"))
+_ANY_TUMOR = ("tumor", "yes", "tumour", *(name for names in _TUMORS for name in names))
+
 TASKS = {
     task.name: task
     for task in (
-        Task("alzheimer", "Alzheimer's disease", ScanKind.BRAIN_T1, ("CN", "MCI", "AD"), normal="CN"),
-        Task("dementia-stage", "Dementia stage", ScanKind.BRAIN_T1, ("CDR 0", "CDR 0.5", "CDR 1", "CDR 2"), "CDR 0"),
+        Task(
+            "alzheimer", "Alzheimer's disease", ScanKind.BRAIN_T1, ("CN", "MCI", "AD"), normal="CN", aliases=_DIAGNOSES
+        ),
+        Task(
+            "dementia-stage",
+            "Dementia stage",
+            ScanKind.BRAIN_T1,
+            ("CDR 0", "CDR 0.5", "CDR 1", "CDR 2"),
+            "CDR 0",
+            aliases=_STAGES,
+            label_column="cdr",
+        ),
         Task(
             "brain-tumor",
             "Brain tumor",
@@ -45,6 +68,7 @@ TASKS = {
             ("tumor", "no_tumor"),
             normal="no_tumor",
             slice_rule=SliceRule.WORST,
+            aliases=(_ANY_TUMOR, _NO_TUMOR),
         ),
         Task(
             "tumor-type",
@@ -53,6 +77,7 @@ TASKS = {
             ("glioma", "meningioma", "pituitary", "no_tumor"),
             normal="no_tumor",
             slice_rule=SliceRule.WORST,
+            aliases=(*_TUMORS, _NO_TUMOR),
         ),
         Task("chest-xray", "Chest findings", ScanKind.CHEST_FILM, CHEST_FINDINGS, "No Finding", multi_label=True),
         Task("brain-age", "Brain age", ScanKind.MEASURES, ("years",), normal="", estimates_age=True),
