@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from inference.prepared import VERSION, Prepared
-from inference.scans import Scan, ScanKind, Volume
+from inference.scans import ScanKind, Study, Volume
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Cache:
 
     path: Path
 
-    def fetch(self, scan: Scan, kind: ScanKind, folder: Path, prepare: Callable[[], Prepared]) -> Path:
-        entry = self.path / f"{_content_name(scan, kind)}.safetensors"
+    def fetch(self, study: Study, kind: ScanKind, folder: Path, prepare: Callable[[], Prepared]) -> Path:
+        entry = self.path / f"{content_name(study, f'{VERSION} {kind}')}.safetensors"
         if not entry.exists():
             prepare().save(entry)
         folder.mkdir(parents=True, exist_ok=True)
@@ -37,8 +37,11 @@ class Cache:
                 entry.unlink()
 
 
-def _content_name(scan: Scan, kind: ScanKind) -> str:
-    digest = hashlib.sha256(f"{VERSION} {kind}".encode())
+def content_name(study: Study, use: str = "") -> str:
+    scan = study.scan
+    digest = hashlib.sha256(use.encode())
+    if study.measures:
+        digest.update(repr(sorted(study.measures.items())).encode())
     if isinstance(scan, Volume):
         digest.update(scan.weighting.encode())
     for array in (scan.voxels, scan.affine) if isinstance(scan, Volume) else scan.images:

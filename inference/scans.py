@@ -1,6 +1,6 @@
 """What a study is once it has been read. The web process imports this, so it needs no torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
@@ -73,3 +73,4 @@ class Study:
     patient: Patient
     series: tuple[Series, ...]
     warnings: tuple[str, ...]
+    measures: dict[str, float] = field(default_factory=dict)  # by name; a table task has these, and no images

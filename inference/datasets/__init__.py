@@ -1,1 +1,1 @@
-"""Turning a label table and its studies into examples to train on."""
+"""Turning labeled studies into examples to train on: listing them, examining each, and splitting them by patient."""

@@ -1,96 +1,100 @@
-"""A label table: which study is whose, and what it shows."""
+"""What the words of a table, or the name of a folder, say of a study: its labels, its split, its patient."""
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
-from inference.datasets.tables import Row, plain, read_table
+from inference.datasets.listing import Entry
 from inference.errors import Refused
-from inference.files import has_overlong_name, path_inside
+from inference.examples import Split
+from inference.tables import cells
+from inference.tables.cells import AGE_COLUMNS, SEX_COLUMNS, plain
 from inference.tasks import Task
 
-COLUMNS = {
-    "file": ("filename", "path", "image", "image index"),
-    "patient": ("patient id", "subject", "subject id"),
-    "label": ("labels", "finding labels"),
-    "split": (),
-}
-HELD_OUT = {
-    **dict.fromkeys(["", "train", "training", "val", "valid", "validation"], False),
-    **dict.fromkeys(["test", "testing", "holdout"], True),
+LABEL_COLUMNS = ("label", "labels", "finding labels", "class", "diagnosis", "dx", "group")
+SPLITS = {
+    **dict.fromkeys(["train", "training"], Split.TRAIN),
+    **dict.fromkeys(["val", "valid", "validation"], Split.VALIDATION),
+    **dict.fromkeys(["test", "testing", "holdout"], Split.TEST),
 }
 PROBLEMS_SHOWN = 10
 
 
-@dataclass(frozen=True)
-class Labeled:
-    line: int
-    file: str  # relative to the table, with forward slashes
-    patient: str
-    labels: tuple[str, ...]
-    held_out: bool  # marked `test`
+def label_columns(task: Task) -> tuple[str, ...]:
+    return (task.label_column, *LABEL_COLUMNS) if task.label_column else LABEL_COLUMNS
 
 
-def find_table(folder: Path) -> Path:
-    """The table that lies highest in a dataset's folder, or among several there, the one named labels."""
-    tables = [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in {".csv", ".tsv"} and not path.name.startswith(".") and path.is_file()
-    ]
-    if not tables:
-        raise Refused("There is no label table. Add a CSV file with the columns file, patient and label.")
-    depth = min(len(path.parts) for path in tables)
-    highest = sorted(path for path in tables if len(path.parts) == depth)
-    chosen = [path for path in highest if path.stem.lower() == "labels"] or highest
-    if len(chosen) > 1:
-        names = ", ".join(str(path.relative_to(folder)) for path in chosen[:PROBLEMS_SHOWN])
-        raise Refused(f"There are several tables ({names}). Name the label table, and no other, labels.csv.")
-    return chosen[0]
+def label_named(word: str, task: Task) -> str | None:
+    return _vocabulary((*task.labels, task.normal), task.aliases).get(_key(word))
 
 
-def read_labels(table: Path, task: Task) -> list[Labeled]:
-    """Every row of the table. If any is wrong, the table is refused with those rows named."""
-    labeled: dict[str, Labeled] = {}
-    problems = []
-    for row in read_table(table, ("file", "patient", "label"), COLUMNS):
-        try:
-            entry = _labeled(row, table.parent, task)
-            earlier = labeled.setdefault(entry.file, entry)
-            if (earlier.patient, earlier.labels) != (entry.patient, entry.labels):
-                raise Refused(f"{entry.file} has another patient or label on line {earlier.line}.")
-        except Refused as problem:
-            problems.append(f"Line {row.line}: {problem}")
-    if problems:
-        more = [f"And {len(problems) - PROBLEMS_SHOWN} more."] if len(problems) > PROBLEMS_SHOWN else []
-        raise Refused("\n".join([f"{table.name} has rows to correct.", *problems[:PROBLEMS_SHOWN], *more]))
-    if not labeled:
-        raise Refused(f"{table.name} has no rows under its header.")
-    return list(labeled.values())
-
-
-def _labeled(row: Row, folder: Path, task: Task) -> Labeled:
-    for column in ("file", "patient", "label"):
-        if not row.cells[column]:
-            raise Refused(f"The {column} is empty.")
-    if not (file := path_inside(row.cells["file"])):
-        raise Refused(f"{row.cells['file']} must be a path inside the table's folder.")
-    if has_overlong_name(file) or not (folder / file).exists():
-        raise Refused(f"{file.as_posix()} is not among the files.")
-    # One person typed two ways must not land on both sides of a split.
-    patient = " ".join(row.cells["patient"].casefold().split())
-    if (held_out := HELD_OUT.get(plain(row.cells.get("split", "")))) is None:
-        raise Refused(f"“{row.cells['split']}” is not a split. Use train or test.")
-    return Labeled(row.line, file.as_posix(), patient, _labels(row.cells["label"], task), held_out)
-
-
-def _labels(cell: str, task: Task) -> tuple[str, ...]:
-    known = {plain(label): label for label in (*task.labels, task.normal)}
-    words = [word for word in re.split("[|;,]", cell) if word.strip()] if task.multi_label else [cell]
+def labels_in(cell: str, task: Task) -> tuple[str, ...]:
+    words = [word for word in re.split("[|;,]", cell) if word.strip()] if task.multi_label else []
+    found = set()
     for word in words or [cell]:
-        if plain(word) not in known:
-            raise Refused(f"“{word.strip()}” is not a label of {task.name}. Use {', '.join(known.values())}.")
-    found = {known[plain(word)] for word in words}
+        if (label := label_named(word, task)) is None:
+            known = ", ".join(dict.fromkeys((*task.labels, task.normal)))
+            raise ValueError(f"“{word.strip()}” is not a label of {task.name}. Use {known}.")
+        found.add(label)
     if task.normal in found and len(found) > 1:
-        raise Refused(f"“{task.normal}” stands beside a finding.")
+        raise ValueError(f"“{task.normal}” stands beside a finding.")
     return tuple(label for label in task.labels if label in found)
+
+
+def cell_under(row: Mapping[str, str], names: Iterable[str]) -> str:
+    """The row's cell in the first of these columns that it has, or ""."""
+    by_name = {plain(heading): cell for heading, cell in row.items()}
+    return next((by_name[name] for name in map(plain, names) if name in by_name), "")
+
+
+def mark_in(row: Mapping[str, str]) -> Split | None:
+    if (cell := cell_under(row, ["split"])) and plain(cell) not in SPLITS:
+        raise ValueError(f"“{cell}” is not a split. Use train, val or test.")
+    return SPLITS.get(plain(cell))
+
+
+@dataclass
+class Faults:
+    """What is wrong in a table's rows. A wrong label refuses the table, and an impossible age is only left out."""
+
+    table: str
+    fatal: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+
+    def described(self, entry: Entry, label: str, task: Task) -> Entry:
+        """The entry, with what its cells say."""
+        try:
+            entry = replace(entry, labels=labels_in(label, task), mark=mark_in(entry.cells))
+        except ValueError as error:
+            self.fatal.append(f"Line {entry.line}: {error}")
+        try:
+            entry = replace(entry, sex=cells.sex(cell_under(entry.cells, SEX_COLUMNS)))
+        except ValueError as error:
+            self.unknown.append(f"Line {entry.line}: {error}")
+        try:
+            entry = replace(entry, age=cells.age(cell_under(entry.cells, AGE_COLUMNS)))
+        except ValueError as error:
+            self.unknown.append(f"Line {entry.line}: {error}")
+        return entry
+
+    def notes(self) -> list[str]:
+        """Raises `Refused` if a fault is fatal."""
+        if self.fatal:
+            raise Refused("\n".join([f"{self.table} has rows to correct.", *_first(self.fatal)]))
+        return [" ".join(["These ages and sexes count as unknown.", *_first(self.unknown)])] if self.unknown else []
+
+
+def _first(problems: Sequence[str]) -> list[str]:
+    more = len(problems) - PROBLEMS_SHOWN
+    return [*problems[:PROBLEMS_SHOWN], *([f"And {more:,} more."] if more > 0 else [])]
+
+
+@lru_cache
+def _vocabulary(labels: tuple[str, ...], aliases: tuple[tuple[str, ...], ...]) -> dict[str, str]:
+    return {_key(name): names[0] for names in (*aliases, *zip(labels)) for name in names}
+
+
+def _key(word: str) -> str:
+    """With 0,5 and .50 written as 0.5, and 1.0 as 1."""
+    return re.sub(r"\d*[.,]?\d+$", lambda number: f"{float(number[0].replace(',', '.')):g}", plain(word[:100]))

@@ -1,16 +1,102 @@
-"""Pseudonyms, and the split that follows from them."""
+"""Pseudonyms, and dividing patients between the splits so that nobody is in two and nobody moves."""
 
 import hmac
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from scipy.cluster.hierarchy import DisjointSet
 
 from inference.examples import Split
 
-VALIDATION_SHARE = 0.2
+VALIDATION_SHARE = TEST_SHARE = 0.15
+
+_STRICTNESS = {None: 0, Split.TRAIN: 0, Split.VALIDATION: 1, Split.TEST: 2}
+_OPEN_TO = {
+    None: frozenset(Split),
+    Split.TRAIN: frozenset({Split.TRAIN, Split.VALIDATION}),
+    Split.VALIDATION: frozenset({Split.VALIDATION}),
+    Split.TEST: frozenset({Split.TEST}),
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    split: Split
+    group: str  # the pseudonym that training sees. Patients whose images are near-duplicates share one.
+
+
+@dataclass(frozen=True)
+class Newcomer:
+    """A study that is to be given a split."""
+
+    patient: str  # a pseudonym
+    mark: Split | None  # where its source puts it
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    study: int  # a newcomer's position
+    other: int | str  # another's, or the pseudonym of a patient who has a place
 
 
 def pseudonym(patient: str, secret: bytes) -> str:
     return hmac.new(secret, patient.encode(), "sha256").hexdigest()[:24]
 
 
-def split_of(pseudonym: str) -> Split:
-    """Decided by the patient alone, so that nobody moves as a dataset grows."""
-    return Split.VALIDATION if int(pseudonym[:8], 16) / 16**8 < VALIDATION_SHARE else Split.TRAIN
+def assign(
+    newcomers: Sequence[Newcomer], resemblances: Iterable[Resemblance], known: Mapping[str, Place]
+) -> list[Place | str]:
+    """For each newcomer its place, or the reason why it can have none. `known` has the places given before."""
+    allowed = _allowed(newcomers, known)
+    left_out = {
+        position: f"It is marked {one.mark}, but this patient is in the {known[one.patient].split} split already."
+        for position, one in enumerate(newcomers)
+        if one.patient in known and _STRICTNESS[one.mark] > _STRICTNESS[known[one.patient].split]
+    }
+    groups = DisjointSet(allowed)
+    for link in resemblances:
+        if link.study in left_out or link.other in left_out:
+            continue
+        other = link.other if isinstance(link.other, str) else newcomers[link.other].patient
+        if other not in groups:
+            groups.add(other)
+            allowed[other] = frozenset({known[other].split})
+        ours, theirs = groups[newcomers[link.study].patient], groups[other]
+        if shared := allowed[ours] & allowed[theirs]:
+            groups.merge(ours, theirs)
+            allowed[groups[ours]] = shared
+            continue
+        loser, winner = link.study, theirs
+        if isinstance(link.other, int) and _strictest(allowed[ours]) > _strictest(allowed[theirs]):
+            loser, winner = link.other, ours
+        where = min(allowed[winner], key=_STRICTNESS.__getitem__)
+        left_out[loser] = f"It is a near-duplicate of an image in the {where} split, but belongs to another split."
+
+    places = {}
+    for members in groups.subsets():
+        name = min([known[patient].group for patient in members if patient in known] or members)
+        place = Place(_draw(name, allowed[groups[next(iter(members))]]), name)
+        places |= {patient: known.get(patient, place) for patient in members}
+    return [left_out.get(position) or places[one.patient] for position, one in enumerate(newcomers)]
+
+
+def _allowed(newcomers: Sequence[Newcomer], known: Mapping[str, Place]) -> dict[str, frozenset[Split]]:
+    """A patient's strictest mark holds for all of their studies. Beside marked rows, a blank one is for training."""
+    blank = Split.TRAIN if any(one.mark is Split.TEST for one in newcomers) else None
+    allowed = {}
+    for one in sorted(newcomers, key=lambda one: (_STRICTNESS[one.mark], one.mark is not None)):
+        allowed[one.patient] = (
+            frozenset({known[one.patient].split}) if one.patient in known else _OPEN_TO[one.mark or blank]
+        )
+    return allowed
+
+
+def _strictest(splits: frozenset[Split]) -> int:
+    return min(map(_STRICTNESS.__getitem__, splits))
+
+
+def _draw(name: str, allowed: frozenset[Split]) -> Split:
+    """By the pseudonym alone, so that the same data is always divided in the same way."""
+    draw = int(name[:8], 16) / 16**8
+    drawn = Split.VALIDATION if draw < VALIDATION_SHARE else Split.TEST if draw >= 1 - TEST_SHARE else Split.TRAIN
+    return drawn if drawn in allowed else min(allowed, key=_STRICTNESS.__getitem__)

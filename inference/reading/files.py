@@ -33,7 +33,7 @@ class Scratch:
         paths = unpack_zip(archive, self._new_path(), max_files=self._files_left, max_bytes=self._bytes_left)
         self._files_left -= len(paths)
         self._bytes_left -= sum(path.stat().st_size for path in paths)
-        return [path for path in paths if not any(map(_is_clutter, path.relative_to(self._folder).parts))]
+        return [path for path in paths if not any(map(is_clutter, path.relative_to(self._folder).parts))]
 
     def store(self, chunks: Iterable[bytes]) -> Path:
         path = self._new_path()
@@ -66,7 +66,7 @@ def gather(paths: Iterable[Path], temporary: Path) -> tuple[list[File], Scratch]
     return list(_open(list(sizes), scratch, depth=0)), scratch
 
 
-def _is_clutter(name: str) -> bool:
+def is_clutter(name: str) -> bool:
     return name.startswith("._") or name.lower() in _CLUTTER
 
 
@@ -76,14 +76,14 @@ def _walk_all(paths: Iterable[Path]) -> Iterator[tuple[Path, int]]:
             yield from _walk(path)
         elif not path.is_file():
             raise Refused(f"There is no file or folder at {path}.")
-        elif not _is_clutter(path.name):
+        elif not is_clutter(path.name):
             yield path, path.stat().st_size
 
 
 def _walk(folder: Path) -> Iterator[tuple[Path, int]]:
     with os.scandir(folder) as entries:
         for entry in entries:
-            if _is_clutter(entry.name):
+            if is_clutter(entry.name):
                 continue
             if entry.is_symlink():
                 raise Refused("The folder holds a symbolic link, which could lead anywhere. Copy the files instead.")

@@ -15,6 +15,7 @@ from inference.reading.dicom.series import dicom_candidates
 from inference.reading.failures import refusing_damage
 from inference.reading.files import File, gather, is_cd
 from inference.reading.formats import Format
+from inference.reading.measures import read_person
 from inference.reading.pictures import picture_candidates
 from inference.reading.volumes import volume_candidates
 from inference.scans import Patient, Scan, ScanKind, Series, Study, Volume, Weighting
@@ -27,10 +28,12 @@ def read_study(paths: Sequence[Path], kind: ScanKind | None = None, series: str 
 
     `kind` is what the task needs, or None for the best series of any kind. `series` is the id of one to use instead.
     """
-    rule = ANY_TASK if kind is None else RULES[kind]
     # Overflow yields values that are not finite, and those are dealt with once, at the end.
     with refusing_damage("The study"), tempfile.TemporaryDirectory() as temporary, np.errstate(all="ignore"):
         files, scratch = gather(paths, Path(temporary))
+        if kind is ScanKind.MEASURES:
+            return read_person([file.path for file in files], series)
+        rule = ANY_TASK if kind is None else RULES[kind]
         frames = read_frames([file.path for file in files if file.format is Format.DICOM], scratch)
         found = dicom_candidates(frames) + volume_candidates(files)
         found += _pictures(files, rule, beside_scans=any(candidate.images for candidate in found))

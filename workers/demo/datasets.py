@@ -10,8 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from federation.plans import MINIMUM_PATIENTS
-from inference.datasets.labels import Labeled, read_labels
+from inference.datasets.listing import Entry
+from inference.datasets.sources import list_path
 from inference.errors import Refused
+from inference.examples import Split
 from inference.phantoms import draw_phantom
 from inference.tasks import TASKS, Task
 from webapp.studies.pictures import png
@@ -43,7 +45,8 @@ def shares(data: Path | None, sites: int) -> dict[str, list[Archive]]:
 
 def _deal(source: Source, folder: Path, sites: int) -> list[Archive]:
     task = TASKS[source.task]
-    patients = list({row.patient: row for row in read_labels(folder / "labels.csv", task) if not row.held_out}.values())
+    rows = list_path(folder / "labels.csv", task).entries
+    patients = list({row.patient: row for row in rows if row.mark is not Split.TEST}.values())
     random.Random(0).shuffle(patients)  # noqa: S311
     if len(patients) < sites * MINIMUM_PATIENTS:
         raise Refused(f"{folder} has {len(patients)} patients to train on, too few for {sites} sites. Use fewer.")
@@ -51,7 +54,7 @@ def _deal(source: Source, folder: Path, sites: int) -> list[Archive]:
     return [partial(_real, folder, task, patients[site * each : (site + 1) * each]) for site in range(sites)]
 
 
-def _real(folder: Path, task: Task, rows: list[Labeled]) -> bytes:
+def _real(folder: Path, task: Task, rows: list[Entry]) -> bytes:
     def files() -> Iterator[tuple[str, bytes]]:
         for row in rows:
             study = folder / row.file
