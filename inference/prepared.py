@@ -39,3 +39,9 @@ class Prepared:
             masks = np.unpackbits(file.get_tensor("masks"), axis=-1).astype(bool)
             notes = {name: json.loads(note) for name, note in file.metadata().items()}
             return cls(file.get_tensor("images"), masks, tuple(notes.pop("warnings")), **notes)
+
+
+def read_slice(path: Path, index: int) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+    """One image of a saved `Prepared` with its mask, without reading the others."""
+    with safe_open(path, "numpy") as file:
+        return file.get_slice("images")[index], np.unpackbits(file.get_slice("masks")[index], axis=-1).astype(bool)

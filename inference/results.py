@@ -43,3 +43,5 @@ class Outcome:
     patient: Patient | None = None
     prepared: str = ""  # the name of the file that holds what the model saw
     slices: int = 0
+    heat: str = ""  # the name of the file that holds its heat map
+    oriented: bool = False  # whether the slices are known to be axial, face up, with the patient's right on the left
