@@ -22,8 +22,8 @@ class Answer(BaseModel):
 
     labels: tuple[Annotated[str, Field(max_length=80)], ...] = Field(min_length=1, max_length=64)
     offered: bool = True  # false with too few training patients: it is then never called present
-    scale: float = Field(1, ge=1e-3, le=1e3)  # calibrated log odds are scale * raw + shift
-    shift: float = Field(0, ge=-1e4, le=1e4)
+    scale: float = Field(default=1, ge=1e-3, le=1e3)  # calibrated log odds are scale * raw + shift
+    shift: float = Field(default=0, ge=-1e4, le=1e4)
     threshold: Share = 0.5  # present from this score on
     doubt: Share = 0.5  # absent below this score, and inconclusive between the two
     sensitivity: Share | None = None  # at the threshold, on validation patients
@@ -51,14 +51,14 @@ class Calls:
     @property
     def inconclusive(self) -> NDArray[np.bool_]:
         """(studies,)"""
-        return self.doubtful.any(axis=1) & ~self.present.any(axis=1)
+        return np.asarray(self.doubtful.any(axis=1) & ~self.present.any(axis=1))
 
 
 class Calibration(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     answers: tuple[Answer, ...] = Field(max_length=64)  # each label is in one; none for a task that estimates age
-    patients: int = Field(0, ge=0)  # the validation patients that it was fitted on
+    patients: int = Field(default=0, ge=0)  # the validation patients that it was fitted on
 
     @classmethod
     def identity(cls, task: Task) -> Self:

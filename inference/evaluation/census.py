@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field
 
 from inference.evaluation.vectors import NOBODY, SEXES, Floats, Shapes, cut_up, length, shares, truths
@@ -36,7 +37,7 @@ class Census(BaseModel):
     def of(cls, task: Task, examples: Sequence[Example]) -> Self:
         share = shares(examples)
         ages = np.array([-1 if one.age is None else min(one.age // AGE_STEP, AGE_BINS - 1) for one in examples])
-        sums = [
+        sums: list[ArrayLike] = [
             [len(examples), share.sum(), share @ [one.slices >= VOLUME for one in examples]],
             share @ truths(task, examples)[:, : len(_labels(task))],
             [share @ [one.sex == sex for one in examples] for sex in SEXES],

@@ -18,6 +18,7 @@ _DEFAULTS_WEIGHT = 20  # the defaults count as this many validation patients
 
 # Prior standard deviations. A class's own shift changes which class leads, so it is held tightest.
 _LOG_SCALE_SD, _SHARED_SHIFT_SD, _CLASS_SHIFT_SD = 0.6, 3.0, 0.35
+_STRAY = 3e-4  # the least chance of any outcome, so that a few wrong labels or noised counts cannot flatten all scores
 
 _INCONCLUSIVE = 0.06  # the share of validation patients that thresholds of classes may leave without an answer
 _DEFAULT_LEVEL, _HIGHEST_LEVEL = 0.6, 0.75  # the threshold of a class among equally common ones
@@ -95,8 +96,9 @@ def _platt(pairs: Floats) -> Floats:
     def loss(guess: Floats) -> tuple[float, Floats]:
         scaled = np.exp(guess[0]) * odds
         fitted = scaled + guess[1] + guess[2:, None]
-        slopes = (lacking + having) * expit(fitted) - having
-        value = (lacking * np.logaddexp(0, fitted) + having * np.logaddexp(0, -fitted)).sum()
+        yes, no = expit(fitted), expit(-fitted)
+        value = -(having * np.log(yes + _STRAY) + lacking * np.log(no + _STRAY)).sum()
+        slopes = yes * no * (lacking / (no + _STRAY) - having / (yes + _STRAY))
         gradient = np.array([(slopes * scaled).sum(), slopes.sum(), *slopes.sum(axis=1)])
         return value + ((guess / sds) ** 2).sum() / 2, gradient + guess / sds**2
 
