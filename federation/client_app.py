@@ -7,14 +7,14 @@ import numpy as np
 from flwr.app import Context, Message
 from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable
-from numpy.typing import ArrayLike
 
 from federation.keys import SigningKey
 from federation.plans import MINIMUM_PATIENTS, Plan
-from federation.questions import Answer, Figures, Question
+from federation.questions import Figures, Question
 from federation.refusals import Refusal, RefusalError, require
+from federation.secure_sum.contributions import contribution, weights_of
 from federation.secure_sum.site import SecureSumMod
-from federation.wire import as_error, body_of, pack, values_of
+from federation.wire import as_error, body_of
 from inference import prepared
 from inference.examples import Example
 from inference.models.layout import Layout, Weights
@@ -50,35 +50,31 @@ def client_app(plan: Plan, key: SigningKey, examples: Sequence[Example], progres
     app = ClientApp(mods=[guard, SecureSumMod(plan, key, trainer.training_studies)])
 
     def models(message: Message, count: int) -> Weights:
-        weights = values_of(message.content, "<f4", count * size)
-        require(np.isfinite(weights).all(), Refusal.MALFORMED)
+        weights = weights_of(message)
+        require(len(weights) == count * size and np.isfinite(weights).all(), Refusal.MALFORMED)
         return weights.reshape(count, size)
 
     @app.query("count")
     def count(message: Message, context: Context) -> Message:
-        return _reply(message, trainer.training_studies)
+        return contribution(message, [trainer.training_studies])
 
     @app.train("head")
     def head(message: Message, context: Context) -> Message:
-        return _reply(message, trainer.head_sums(body_of(message.content, Question).dimensions).vector())
+        return contribution(message, trainer.head_sums(body_of(message.content, Question).dimensions).vector())
 
     @app.train("update")
     def update(message: Message, context: Context) -> Message:
         (weights,) = models(message, 1)
-        change = trainer.fine_tune(weights, seed=body_of(message.content, Question).round).astype(float) - weights
-        return _reply(message, trainer.training_patients, trainer.training_patients * change)
+        change = trainer.fine_tune(weights, seed=body_of(message.content, Question).round) - weights
+        return contribution(message, [], change, trainer.training_patients)
 
     @app.evaluate("validate")
     def validate(message: Message, context: Context) -> Message:
         latest, best = models(message, 2)
         best_loss_sum, tally = trainer.validate(best).loss_sum, trainer.validate(latest)
-        return _reply(message, best_loss_sum, tally.vector(), figures=_figures(trainer.patients, tally))
+        return contribution(message, np.r_[best_loss_sum, tally.vector()], figures=_figures(trainer.patients, tally))
 
     return app
-
-
-def _reply(message: Message, *parts: ArrayLike, figures: Figures | None = None) -> Message:
-    return Message(pack(Answer(figures=figures), np.hstack(parts, dtype=np.float64).tobytes()), reply_to=message)
 
 
 def _figures(patients: int, tally: Tally) -> Figures:

@@ -1,7 +1,30 @@
 """How the coordinator's Flower grid reaches sites, which only ever call in."""
 
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Protocol
+
+from federation.buffers import NOTHING, Buffer, as_buffer
+
+
+@dataclass(frozen=True, eq=False)
+class Letter:
+    """A Flower message on its way. Its numbers travel beside it, since protobuf would copy them several times."""
+
+    envelope: bytes
+    values: Buffer = field(default_factory=lambda: NOTHING)
+
+    @property
+    def size(self) -> int:
+        return len(self.envelope) + len(self.values)
+
+    def joined(self) -> bytes:
+        return b"".join([len(self.envelope).to_bytes(4), self.envelope, self.values.data])
+
+    @classmethod
+    def split(cls, joined: bytes) -> "Letter":
+        end = 4 + int.from_bytes(joined[:4])
+        return cls(joined[4:end], as_buffer(joined[end:]))
 
 
 class Mailbox(Protocol):
@@ -10,8 +33,8 @@ class Mailbox(Protocol):
     def nodes(self) -> list[int]:
         """The sites that are enrolled, not paused, and were heard from lately."""
 
-    def post(self, node: int, message: bytes) -> str:
+    def post(self, node: int, message: Letter) -> str:
         """Leave a message for a site, in place of any that it has not answered. Returns the message's id."""
 
-    def collect(self, ids: Collection[str]) -> dict[str, bytes]:
-        """Take the replies that have arrived for these messages, without waiting."""
+    def collect(self, ids: Collection[str]) -> dict[str, Letter]:
+        """Take the replies that have arrived for these messages, waiting a moment at most."""

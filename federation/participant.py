@@ -8,6 +8,7 @@ from flwr.proto.recorddict_pb2 import RecordDict as ProtoRecordDict
 
 from federation.client_app import client_app
 from federation.keys import SigningKey
+from federation.mailbox import Letter
 from federation.plans import Plan
 from federation.questions import Topic
 from federation.refusals import Refusal, RefusalError, require
@@ -26,7 +27,7 @@ class Participant:
         self._app = client_app(plan, signing_key, load_manifest(manifest), progress)
         self._state = folder / "flower-state"
 
-    def answer(self, message: bytes) -> bytes:
+    def answer(self, message: Letter) -> Letter:
         """The reply, which is a fixed sentence if the site refuses or fails."""
         try:
             request = decode(message)

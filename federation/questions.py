@@ -1,11 +1,12 @@
 """The four things that a coordinator may ask its sites to add up."""
 
-import hashlib
+import math
 from enum import StrEnum
 from typing import Annotated
 
 from pydantic import Field
 
+from federation.buffers import digest
 from federation.plans import Data, Panel, Plan
 from inference.models.layout import Layout
 from inference.tasks import TASKS
@@ -18,12 +19,8 @@ class Topic(StrEnum):
 
     COUNT = "query.count"  # training studies
     HEAD = "train.head"  # `HeadSums`
-    UPDATE = "train.update"  # training patients, then the change in weights times that number
+    UPDATE = "train.update"  # no statistics: the change in weights, averaged by training patients
     VALIDATE = "evaluate.validate"  # the loss sum of the best model so far, then the new model's `Tally`
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
 
 
 class Question(Data):
@@ -53,13 +50,19 @@ class Question(Data):
         return self.plan == plan.hash and self.round in rounds.get(self.topic, [1]) and self.dimensions in dimensions
 
     def answer_size(self, plan: Plan) -> int:
+        """How many statistics a site answers with."""
         task = TASKS[plan.task]
         return {
             Topic.COUNT: 1,
             Topic.HEAD: HeadSums.size(self.dimensions, len(task.labels)),
-            Topic.UPDATE: 1 + Layout(task, plan.recipe).size,
+            Topic.UPDATE: 0,
             Topic.VALIDATE: 1 + Tally.size(len(task.labels)),
         }[self.topic]
+
+    def update_sizes(self, plan: Plan) -> list[int]:
+        """Of each tensor in a site's update. Empty if the answer has none."""
+        shapes = Layout(TASKS[plan.task], plan.recipe).shapes.values() if self.topic is Topic.UPDATE else []
+        return [math.prod(shape) for shape in shapes]
 
 
 class Figures(Data):
@@ -68,9 +71,3 @@ class Figures(Data):
     patients: int = Field(ge=0, lt=2**31)
     loss: Annotated[float, Field(ge=0)] | None
     metric: Annotated[float, Field(ge=0, le=1)] | None
-
-
-class Answer(Data):
-    """All that is not masked in a site's answer."""
-
-    figures: Figures | None = None

@@ -15,7 +15,7 @@ class Refusal(StrEnum):
     TOO_FEW_SITES = "The sum would cover fewer sites than the plan allows."
     TOO_FEW_ROWS = "The sum would cover too few studies to hide who is in it."
     OTHER_COHORT = (
-        "The site has already released these statistics for another group of sites. "
+        "The site has already released this answer for another group of sites. "
         "Bring that group back, or plan a new run."
     )
     OUT_OF_RANGE = "The site's result is too large to add, or is not a number."

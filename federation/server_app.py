@@ -7,9 +7,10 @@ import numpy as np
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
+from federation.buffers import digest
 from federation.checkpoints import Checkpoint, Trained
 from federation.plans import MINIMUM_PATIENTS, Plan
-from federation.questions import Question, Topic, digest
+from federation.questions import Question, Topic
 from federation.reports import Observer, RoundKind, RoundReport, SiteFigures
 from federation.roll_call import Incomplete, Patience, RollCall
 from federation.secure_sum.coordinator import Total, secure_sum
@@ -110,7 +111,7 @@ class _Run:
     def _average(self, nodes: set[int], previous: Trained) -> tuple[Trained, Weights]:
         weights = self._state.latest_weights
         total = self._sum(nodes, Topic.UPDATE, previous.round + 1, weights)
-        patients = round(total.vector[0])
+        patients = round(total.weight)
         if patients < 1:
             raise Incomplete(_NOTHING_TO_TRAIN)
         trained = Trained(
@@ -119,7 +120,7 @@ class _Run:
             sites=previous.sites.union(total.cohort),
             patients=max(previous.patients, patients),
         )
-        return trained, (weights + total.vector[1:] / patients).astype(np.float32)
+        return trained, np.add(total.mean, weights, out=total.mean)
 
     def _validate(self, latest: Trained) -> tuple[Total, Tally]:
         """The best model so far is scored again beside the new one, since other sites may be answering now."""
@@ -135,9 +136,8 @@ class _Run:
         return total, tally
 
     def _sum(self, nodes: set[int], topic: Topic, number: int, weights: Weights) -> Total:
-        values = weights.astype("<f4").tobytes()
-        question = Question(plan=self._plan.hash, topic=topic, round=number, weights=digest(values))
-        return secure_sum(self._sites, nodes, question, values)
+        question = Question(plan=self._plan.hash, topic=topic, round=number, weights=digest(weights))
+        return secure_sum(self._sites, nodes, question, weights)
 
     def _save_model(self) -> None:
         best = self._state.best

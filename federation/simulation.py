@@ -7,6 +7,7 @@ from pathlib import Path
 
 from federation.coordinator import coordinate
 from federation.keys import SigningKey
+from federation.mailbox import Letter
 from federation.participant import Participant
 from federation.plans import Member, Plan
 from federation.reports import RoundKind, RoundReport, Turn
@@ -18,18 +19,18 @@ from inference.tasks import TASKS
 class LocalMailbox:
     """A site answers when its reply is collected."""
 
-    def __init__(self, sites: Mapping[int, Callable[[bytes], bytes]]) -> None:
+    def __init__(self, sites: Mapping[int, Callable[[Letter], Letter]]) -> None:
         self.sites = dict(sites)
-        self._letters: dict[int, tuple[str, bytes]] = {}
+        self._letters: dict[int, tuple[str, Letter]] = {}
 
     def nodes(self) -> list[int]:
         return list(self.sites)
 
-    def post(self, node: int, message: bytes) -> str:
+    def post(self, node: int, message: Letter) -> str:
         self._letters[node] = uuid.uuid4().hex, message
         return self._letters[node][0]
 
-    def collect(self, ids: Collection[str]) -> dict[str, bytes]:
+    def collect(self, ids: Collection[str]) -> dict[str, Letter]:
         due = [node for node, (letter, _) in self._letters.items() if letter in ids and node in self.sites]
         letters = {node: self._letters.pop(node) for node in due}
         return {letter: self.sites[node](message) for node, (letter, message) in letters.items()}

@@ -3,47 +3,55 @@
 from typing import Any, TypeVar
 
 import numpy as np
-from flwr.app import ConfigRecord, Error, Message, MessageType, RecordDict
+from flwr.app import Array, ArrayRecord, ConfigRecord, Error, Message, MessageType, RecordDict
 from flwr.common.constant import ErrorCode
-from flwr.common.serde import error_to_proto, message_from_proto, message_to_proto
+from flwr.common.serde import error_to_proto, message_from_proto, metadata_to_proto, recorddict_to_proto
 from flwr.proto.message_pb2 import Message as ProtoMessage
 from flwr.proto.message_pb2 import Metadata as ProtoMetadata
 from numpy.typing import DTypeLike, NDArray
 from pydantic import ValidationError
 
+from federation.buffers import NOTHING, Buffer, as_buffer
+from federation.mailbox import Letter
 from federation.plans import Data
 from federation.refusals import Refusal, RefusalError, require
 
 Body = TypeVar("Body", bound=Data)
 
 _RECORD = "wardround"
+_VALUES = "values"
 
 
-def pack(body: Data, values: bytes = b"") -> RecordDict:
-    return RecordDict({_RECORD: ConfigRecord({"body": body.model_dump_json(), "values": values})})
+def pack(body: Data, values: NDArray[Any] = NOTHING) -> RecordDict:
+    content = RecordDict({_RECORD: ConfigRecord({"body": body.model_dump_json()})})
+    attach(content, values)
+    return content
+
+
+def attach(content: RecordDict, values: NDArray[Any], name: str = _VALUES) -> None:
+    if values.size:
+        record = content[name] = ArrayRecord({name: Array("uint8", (values.nbytes,), "raw", b"")})
+        # The constructor insists on `bytes`, which would be a copy. Flower reads the field through a memoryview.
+        record[name].data = as_buffer(values)  # type: ignore[assignment]
 
 
 def body_of(content: RecordDict, kind: type[Body]) -> Body:
+    body = content.config_records.get(_RECORD, ConfigRecord()).get("body")
     try:
-        return kind.model_validate_json(_field(content, "body", str))
+        return kind.model_validate_json(body if isinstance(body, str) else "")
     except ValidationError as error:
         raise RefusalError(Refusal.MALFORMED) from error
 
 
-def bytes_of(content: RecordDict) -> bytes:
-    return _field(content, "values", bytes)
+def buffer_of(content: RecordDict, name: str = _VALUES) -> Buffer:
+    array = content.array_records.get(name, ArrayRecord()).get(name)
+    return NOTHING if array is None else as_buffer(array.data)
 
 
-def values_of(content: RecordDict, dtype: DTypeLike, size: int) -> NDArray[Any]:
-    values = bytes_of(content)
+def values_of(content: RecordDict, dtype: DTypeLike, size: int, name: str = _VALUES) -> NDArray[Any]:
+    values = buffer_of(content, name)
     require(len(values) == size * np.dtype(dtype).itemsize, Refusal.MALFORMED)
-    return np.frombuffer(values, dtype)
-
-
-def _field(content: RecordDict, name: str, kind: type) -> Any:
-    value = content.config_records.get(_RECORD, ConfigRecord()).get(name)
-    require(isinstance(value, kind), Refusal.MALFORMED)
-    return value
+    return values.view(dtype)
 
 
 def as_error(refusal: Refusal) -> Error:
@@ -55,18 +63,26 @@ def refusal_of(error: Error) -> Refusal:
     return next((refusal for refusal in Refusal if refusal == error.reason), Refusal.LOCAL_FAILURE)
 
 
-def encode(message: Message) -> bytes:
-    return message_to_proto(message).SerializeToString()
+def encode(message: Message) -> Letter:
+    envelope = ProtoMessage(metadata=metadata_to_proto(message.metadata))
+    if message.has_error():
+        envelope.error.CopyFrom(error_to_proto(message.error))
+        return Letter(envelope.SerializeToString())
+    envelope.content.CopyFrom(recorddict_to_proto(RecordDict(dict(message.content.config_records))))
+    return Letter(envelope.SerializeToString(), buffer_of(message.content))
 
 
-def encode_refusal(refusal: Refusal) -> bytes:
+def encode_refusal(refusal: Refusal) -> Letter:
     """For a request that is too broken to reply to. The mailbox knows which one it answers."""
     metadata = ProtoMetadata(message_type=MessageType.QUERY)
-    return ProtoMessage(metadata=metadata, error=error_to_proto(as_error(refusal))).SerializeToString()
+    return Letter(ProtoMessage(metadata=metadata, error=error_to_proto(as_error(refusal))).SerializeToString())
 
 
-def decode(data: bytes) -> Message:
+def decode(letter: Letter) -> Message:
     try:
-        return message_from_proto(ProtoMessage.FromString(data))
+        message = message_from_proto(ProtoMessage.FromString(letter.envelope))
+        if message.has_content():
+            attach(message.content, letter.values)
     except Exception as error:  # protobuf and Flower's records each have several ways to reject bad input
         raise RefusalError(Refusal.MALFORMED) from error
+    return message

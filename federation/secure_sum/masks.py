@@ -1,4 +1,4 @@
-"""Fixed-point vectors, the masks that hide them, and the secrets that masks grow from."""
+"""The masks that hide a site's words, and the secrets that they grow from."""
 
 import secrets
 from collections.abc import Collection, Mapping
@@ -6,28 +6,43 @@ from collections.abc import Collection, Mapping
 import numpy as np
 from Crypto.Protocol.SecretSharing import Shamir
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-from numpy.typing import NDArray
 
-from federation.refusals import Refusal, require
+from federation.secure_sum.words import CHUNK_BYTES, Words
 
-Words = NDArray[np.uint64]  # added modulo 2⁶⁴
-WORD = np.dtype("<u8")
 SEED_BYTES = 16  # what Shamir's scheme in pycryptodome shares; X25519 is as strong
 
-_UNIT = 2.0**26  # steps of 1.5e-8, and sums up to 6.9e10
+_ZEROS = memoryview(bytes(CHUNK_BYTES))
 
 
-def to_words(vector: NDArray[np.float64], sites: int) -> Words:
-    """Each site keeps to its part of the range, so that no sum can wrap."""
-    require((np.abs(vector) < 2.0**62 / _UNIT / sites).all(), Refusal.OUT_OF_RANGE)  # NaN fails this too
-    return np.rint(vector * _UNIT).astype("<i8").view(WORD)
+class Masks:
+    """Streams of random words, put on a chunk at a time so that the chunk stays in the processor's cache."""
 
+    def __init__(self) -> None:
+        self._streams: list[tuple[CipherContext, np.ufunc]] = []
+        self._random = np.empty(CHUNK_BYTES + 16, np.uint8)  # `update_into` wants a block to spare
 
-def from_words(words: Words) -> NDArray[np.float64]:
-    return words.view("<i8") / _UNIT
+    def include_own(self, seed: bytes, combine: np.ufunc) -> None:
+        self._include(_derive(seed, "own mask"), combine)
+
+    def include_pairs(self, node: int, seed: bytes, peers: Mapping[int, str]) -> None:
+        """Of each pair of sites one adds their mask and the other subtracts it, so it cancels in the sum."""
+        for peer, public in peers.items():
+            if peer != node:
+                self._include(agreed_key(seed, public, "pair mask"), np.add if node < peer else np.subtract)
+
+    def apply(self, chunk: Words) -> None:
+        """In place. Both ends must go through the same chunks in the same order."""
+        random = self._random[: chunk.nbytes].view(chunk.dtype)
+        for stream, combine in self._streams:
+            stream.update_into(_ZEROS[: chunk.nbytes], self._random.data)
+            combine(chunk, random, out=chunk)
+
+    def _include(self, key: bytes, combine: np.ufunc) -> None:
+        # Each key makes one mask, so the counter can start at zero.
+        self._streams.append((Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor(), combine))
 
 
 def new_seed() -> bytes:
@@ -41,18 +56,6 @@ def public_key(seed: bytes) -> str:
 
 def agreed_key(seed: bytes, peer_public: str, purpose: str) -> bytes:
     return _derive(_private_key(seed).exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(peer_public))), purpose)
-
-
-def own_mask(seed: bytes, size: int) -> Words:
-    return _expand(_derive(seed, "own mask"), size)
-
-
-def add_pair_masks(words: Words, node: int, seed: bytes, peers: Mapping[int, str]) -> None:
-    """Of each pair of sites one adds their mask and the other subtracts it, so it cancels in the sum."""
-    for peer, public in peers.items():
-        if peer != node:
-            combine = np.add if node < peer else np.subtract
-            combine(words, _expand(agreed_key(seed, public, "pair mask"), len(words)), out=words)
 
 
 def split(seed: bytes, threshold: int, roster: Collection[int]) -> dict[int, bytes]:
@@ -72,9 +75,3 @@ def _private_key(seed: bytes) -> X25519PrivateKey:
 
 def _derive(secret: bytes, purpose: str) -> bytes:
     return HKDF(SHA256(), 32, salt=None, info=f"wardround {purpose}".encode()).derive(secret)
-
-
-def _expand(key: bytes, size: int) -> Words:
-    # Each key makes one mask, so the counter can start at zero.
-    stream = Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor()
-    return np.frombuffer(stream.update(bytes(size * WORD.itemsize)), WORD)

@@ -5,106 +5,87 @@ import struct
 import numpy as np
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from flwr.app import ConfigRecord, Context, Message, RecordDict
+from flwr.app import Context, Message, RecordDict
 from flwr.clientapp.typing import ClientAppCallable
-from pydantic import BaseModel, ConfigDict
 
+from federation.buffers import digest
 from federation.keys import SigningKey
-from federation.plans import Plan
-from federation.questions import Answer, Question, digest
+from federation.plans import Panel, Plan
+from federation.questions import Question
 from federation.refusals import Refusal, RefusalError, require
-from federation.secure_sum import masks, steps
-from federation.wire import body_of, bytes_of, pack, values_of
+from federation.secure_sum import masks, steps, words
+from federation.secure_sum.contributions import Contribution
+from federation.secure_sum.state import Note, State, Sum
+from federation.wire import body_of, buffer_of, pack
 
-_RECORD = "secure-sum"
-_NOTE = struct.Struct(
-    f"<{masks.SEED_BYTES}s{masks.SEED_BYTES}sQ"
-)  # shares of the own and pair seeds; the dealer's rows
+_NOTE = struct.Struct(f"<{masks.SEED_BYTES}s{masks.SEED_BYTES}sQ")  # the fields of `Note`
 _NONCE = bytes(12)  # each sealing key is used for one note
 
 
-class _Sum(BaseModel):
-    """A sum under way. Its secrets are erased when it ends or when the next begins."""
-
-    model_config = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
-
-    question: Question
-    next_step: str
-    channel_seed: bytes
-    pair_seed: bytes
-    own_seed: bytes
-    adverts: dict[int, steps.Advert] = {}
-    shares: dict[int, tuple[bytes, bytes]] = {}  # by dealer: of its own seed, and of its pair seed
-    cohort: frozenset[int] = frozenset()
-
-    @property
-    def keys(self) -> steps.Keys:
-        channel, pair, own = map(masks.public_key, (self.channel_seed, self.pair_seed, self.own_seed))
-        return steps.Keys(channel=channel, pair=pair, own=own)
-
-
-class _State(BaseModel):
-    current: _Sum | None = None
-    released: dict[str, frozenset[int]] = {}  # the cohort of each fixed topic that this site has helped to unmask
-
-
 class SecureSumMod:
-    """The function that it wraps gets a `Question`, and gives an `Answer` with a float64 vector."""
+    """The function that it wraps gets a `Question` and its weights, and answers with a `contribution`.
+
+    `rows` is the site's number of training studies. It is sealed to the other sites in each sum, and sets the scale of
+    updates, which take 32 bits a value as long as their `weight` is not far from it.
+    """
 
     def __init__(self, plan: Plan, key: SigningKey, rows: int) -> None:
         self._plan, self._key, self._rows = plan, key, rows
         self._node = plan.node_of(key.public)
+        self._trained: dict[
+            Question, Contribution
+        ] = {}  # the last, so that a sum that is tried again costs no training
 
     def __call__(self, message: Message, context: Context, call_next: ClientAppCallable) -> Message:
-        stored = context.state.config_records.get(_RECORD)
-        state = _State.model_validate_json(str(stored["json"])) if stored else _State()
+        state = State.load(context)
         step = body_of(message.content, steps.Request).step
         if isinstance(step, steps.Advertise):
-            state.current = self._begin(step.question)
+            state.current = Sum(opening=step)
         current = state.current
         # Each step is taken once. Two vectors under the same masks, or two cohorts, would undo the masking.
         if current is None or current.next_step != step.step:
             raise RefusalError(Refusal.OUT_OF_TURN)
-        require(message.metadata.message_type == current.question.topic, Refusal.OUTSIDE_PLAN)
+        question = current.question
+        require(message.metadata.message_type == question.topic, Refusal.OUTSIDE_PLAN)
+        require(question.is_part_of(self._plan) and self._node in self._panel(current).keys, Refusal.OUTSIDE_PLAN)
 
         match step:
             case steps.Advertise():
-                reply = pack(self._advertise(current))
+                reply = pack(self._advertise(current, state))
             case steps.Deal():
                 reply = pack(self._deal(current, step))
             case steps.Contribute():
                 self._accept_peers(current, step, state)
-                weights = bytes_of(message.content)
-                require(digest(weights) == current.question.weights, Refusal.OUTSIDE_PLAN)
-                message.content = pack(current.question, weights)
-                reply = self._mask(current, call_next(message, context).content)
+                reply = self._mask(current, self._answer(question, message, context, call_next))
             case steps.Confirm():
-                reply = pack(self._confirm(current, step))
+                reply = pack(self._confirm(current, step, state))
             case steps.Reveal():
                 reply = pack(self._reveal(current, step))
-                if current.question.fixed:
-                    state.released[current.question.topic] = current.cohort
+                state.release(current)
                 state.current = None
-        context.state[_RECORD] = ConfigRecord({"json": state.model_dump_json()})
+        state.save(context)
         return Message(reply, reply_to=message)
 
-    def _begin(self, question: Question) -> _Sum:
-        require(question.is_part_of(self._plan), Refusal.OUTSIDE_PLAN)
-        channel, pair, own = (masks.new_seed() for _ in range(3))
-        return _Sum(question=question, next_step="advertise", channel_seed=channel, pair_seed=pair, own_seed=own)
+    def _panel(self, current: Sum) -> Panel:
+        return current.question.panel(self._plan)
 
-    def _advertise(self, current: _Sum) -> steps.Advert:
-        current.next_step = "deal"
-        signature = self._key.sign(steps.Advert.statement(current.question, current.keys))
-        return steps.Advert(keys=current.keys, signature=signature.hex())
+    def _advertise(self, current: Sum, state: State) -> steps.Advert:
+        if current.question not in self._trained:
+            self._trained.clear()
+        channel, pair, own = map(masks.public_key, (current.channel_seed, current.pair_seed, current.own_seed))
+        keys = steps.Keys(channel=channel, pair=pair, own=own)
+        current.keys, current.next_step = {self._node: keys}, "deal"
+        signature = self._key.sign(steps.Advert.statement(current.opening, keys))
+        return steps.Advert(keys=keys, signature=signature.hex(), bound_to=tuple(state.bound_to(current.question)))
 
-    def _deal(self, current: _Sum, step: steps.Deal) -> steps.Dealt:
-        plan, adverts = self._plan, step.adverts
-        require(all(advert.is_from(n, plan, current.question) for n, advert in adverts.items()), Refusal.BAD_PEERS)
-        require(self._node in adverts and adverts[self._node].keys == current.keys, Refusal.BAD_PEERS)
-        require(len(adverts) >= plan.threshold, Refusal.TOO_FEW_SITES)
-        current.adverts, current.next_step = adverts, "contribute"
-        own, pair = (masks.split(seed, plan.threshold, plan.keys) for seed in (current.own_seed, current.pair_seed))
+    def _deal(self, current: Sum, step: steps.Deal) -> steps.Dealt:
+        panel, adverts = self._panel(current), step.adverts
+        require(all(advert.is_from(n, panel, current.opening) for n, advert in adverts.items()), Refusal.BAD_PEERS)
+        require(self._node in adverts and adverts[self._node].keys == current.keys[self._node], Refusal.BAD_PEERS)
+        require(len(adverts) >= panel.threshold, Refusal.TOO_FEW_SITES)
+        current.keys = {peer: advert.keys for peer, advert in adverts.items()}
+        current.transcript, current.next_step = steps.transcript(adverts), "contribute"
+        own, pair = (masks.split(seed, panel.threshold, panel.keys) for seed in (current.own_seed, current.pair_seed))
         notes = {peer: _NOTE.pack(own[peer], pair[peer], self._rows) for peer in adverts}
         return steps.Dealt(
             sealed={
@@ -113,48 +94,80 @@ class SecureSumMod:
             }
         )
 
-    def _accept_peers(self, current: _Sum, step: steps.Contribute, state: _State) -> None:
+    def _accept_peers(self, current: Sum, step: steps.Contribute, state: State) -> None:
         dealers, question = frozenset(step.sealed), current.question
-        require(self._node in dealers and dealers <= current.adverts.keys(), Refusal.BAD_PEERS)
-        require(len(dealers) >= self._plan.threshold, Refusal.TOO_FEW_SITES)
-        require(state.released.get(question.topic, dealers) == dealers, Refusal.OTHER_COHORT)
-        rows = 0
+        require(self._node in dealers and dealers <= current.keys.keys(), Refusal.BAD_PEERS)
+        require(len(dealers) >= self._panel(current).threshold, Refusal.TOO_FEW_SITES)
+        require(state.bound_to(question) in (frozenset(), dealers), Refusal.OTHER_COHORT)
         for dealer, sealed in step.sealed.items():
             try:
                 note = self._channel(current, dealer, dealer=dealer).decrypt(_NONCE, bytes.fromhex(sealed), None)
             except InvalidTag as error:
                 raise RefusalError(Refusal.BAD_PEERS) from error
-            own, pair, dealers_rows = _NOTE.unpack(note)
-            current.shares[dealer] = own, pair
-            rows += dealers_rows
+            current.notes[dealer] = Note(**dict(zip(Note.model_fields, _NOTE.unpack(note), strict=True)))
         # The rows come from the sites themselves, so a coordinator cannot overstate them to get more dimensions.
-        require(rows >= question.rows_needed, Refusal.TOO_FEW_ROWS)
+        require(sum(note.rows for note in current.notes.values()) >= question.rows_needed, Refusal.TOO_FEW_ROWS)
 
-    def _mask(self, current: _Sum, plain: RecordDict) -> RecordDict:
-        vector = values_of(plain, np.float64, current.question.answer_size(self._plan))
-        words = masks.to_words(vector, len(self._plan.roster))
-        words += masks.own_mask(current.own_seed, len(words))
-        peers = {peer: current.adverts[peer].keys.pair for peer in current.shares}
-        masks.add_pair_masks(words, self._node, current.pair_seed, peers)
+    def _answer(
+        self, question: Question, message: Message, context: Context, call_next: ClientAppCallable
+    ) -> Contribution:
+        weights = buffer_of(message.content)
+        require(digest(weights) == question.weights, Refusal.OUTSIDE_PLAN)
+        if question in self._trained:
+            return self._trained[question]
+        message.content = pack(question, weights)
+        sizes = question.answer_size(self._plan), sum(question.update_sizes(self._plan))
+        answer = Contribution.read(call_next(message, context).content, *sizes)
+        if answer.update.size:
+            self._trained[question] = answer
+        return answer
+
+    def _mask(self, current: Sum, answer: Contribution) -> RecordDict:
+        packing = current.opening.packing(self._plan)
+        scale = words.Scale.of(self._rows, [note.rows for note in current.notes.values()])
+        hiding = masks.Masks()
+        hiding.include_own(current.own_seed, np.add)
+        hiding.include_pairs(self._node, current.pair_seed, {peer: current.keys[peer].pair for peer in current.notes})
+        buffer = np.empty(packing.statistics_bytes + packing.update_bytes, np.uint8)
+        statistics, update = np.split(buffer, [packing.statistics_bytes])
+        try:
+            words.write_statistics(statistics, answer.statistics, answer.weight, scale, len(self._panel(current).keys))
+            for chunk in packing.statistics_chunks(statistics):
+                hiding.apply(chunk)
+            for chunk in words.write_update(update, packing, answer.update, answer.weight, scale):
+                hiding.apply(chunk)
+        except words.DoesNotFit:
+            current.next_step = "advertise"
+            return pack(steps.Contributed(fits=False))
+        except RefusalError:
+            self._trained.clear()  # training again may not diverge
+            raise
         current.next_step = "confirm"
-        return pack(body_of(plain, Answer), words.tobytes())
+        return pack(steps.Contributed(figures=answer.figures), buffer)
 
-    def _confirm(self, current: _Sum, step: steps.Confirm) -> steps.Confirmation:
-        require(self._node in step.cohort and step.cohort <= current.shares.keys(), Refusal.BAD_PEERS)
-        # The checks on a fixed statistic's rows and cohort were made for all dealers, so none of them may be left out.
-        needed = len(current.shares) if current.question.fixed else self._plan.threshold
+    def _confirm(self, current: Sum, step: steps.Confirm, state: State) -> steps.Confirmation:
+        question = current.question
+        require(self._node in step.cohort and step.cohort <= current.notes.keys(), Refusal.BAD_PEERS)
+        # The checks on rows and on an earlier cohort were made for all dealers, so then none of them may be left out.
+        whole = question.fixed or question.rows_needed or state.bound_to(question)
+        needed = len(current.notes) if whole else self._panel(current).threshold
         require(len(step.cohort) >= needed, Refusal.TOO_FEW_SITES)
         current.cohort, current.next_step = step.cohort, "reveal"
-        signature = self._key.sign(steps.Confirmation.statement(current.adverts, step.cohort))
+        signature = self._key.sign(steps.Confirmation.statement(current.transcript, step.cohort))
         return steps.Confirmation(signature=signature.hex())
 
-    def _reveal(self, current: _Sum, step: steps.Reveal) -> steps.Revealed:
+    def _reveal(self, current: Sum, step: steps.Reveal) -> steps.Revealed:
+        panel = self._panel(current)
         for node, confirmation in step.confirmations.items():
-            require(confirmation.is_from(node, self._plan, current.adverts, current.cohort), Refusal.BAD_PEERS)
-        require(len(step.confirmations) >= self._plan.threshold, Refusal.TOO_FEW_SITES)
-        shares = {dealer: own if dealer in current.cohort else pair for dealer, (own, pair) in current.shares.items()}
-        return steps.Revealed(shares={dealer: share.hex() for dealer, share in shares.items()})
+            require(confirmation.is_from(node, panel, current.transcript, current.cohort), Refusal.BAD_PEERS)
+        require(len(step.confirmations) >= panel.threshold, Refusal.TOO_FEW_SITES)
+        return steps.Revealed(
+            shares={
+                dealer: (note.own_share if dealer in current.cohort else note.pair_share).hex()
+                for dealer, note in current.notes.items()
+            }
+        )
 
-    def _channel(self, current: _Sum, peer: int, dealer: int) -> AESGCM:
-        purpose = f"note from {dealer} in {steps.transcript(current.adverts)}"
-        return AESGCM(masks.agreed_key(current.channel_seed, current.adverts[peer].keys.channel, purpose))
+    def _channel(self, current: Sum, peer: int, dealer: int) -> AESGCM:
+        purpose = f"note from {dealer} in {current.transcript}"
+        return AESGCM(masks.agreed_key(current.channel_seed, current.keys[peer].channel, purpose))

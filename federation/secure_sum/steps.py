@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from federation.buffers import digest
 from federation.keys import is_signed_by
-from federation.plans import Data, Plan
-from federation.questions import Question, digest
+from federation.plans import Data, Panel, Plan
+from federation.questions import Figures, Question
+from federation.secure_sum.words import Packing
 
 Share = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Key = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
@@ -18,6 +20,10 @@ Sealed = Annotated[str, Field(pattern="^[0-9a-f]{112}$")]  # two shares, a count
 class Advertise(Data):
     step: Literal["advertise"] = "advertise"
     question: Question
+    wide: bool = False  # all of the update in 64-bit words, because 32 did not do
+
+    def packing(self, plan: Plan) -> Packing:
+        return Packing(self.question.answer_size(plan), self.question.update_sizes(plan), self.wide)
 
 
 class Keys(Data):
@@ -31,13 +37,14 @@ class Keys(Data):
 class Advert(Data):
     keys: Keys
     signature: Signature
+    bound_to: tuple[int, ...] = ()  # the only cohort that the site will give this answer for, if it has given it before
 
     @staticmethod
-    def statement(question: Question, keys: Keys) -> bytes:
-        return f"wardround sum keys\n{question.model_dump_json()}\n{keys.model_dump_json()}".encode()
+    def statement(opening: Advertise, keys: Keys) -> bytes:
+        return f"wardround sum keys\n{opening.model_dump_json()}\n{keys.model_dump_json()}".encode()
 
-    def is_from(self, node: int, plan: Plan, question: Question) -> bool:
-        return _is_signed(plan, node, self.signature, self.statement(question, self.keys))
+    def is_from(self, node: int, panel: Panel, opening: Advertise) -> bool:
+        return _is_signed(panel, node, self.signature, self.statement(opening, self.keys))
 
 
 class Deal(Data):
@@ -50,10 +57,17 @@ class Dealt(Data):
 
 
 class Contribute(Data):
-    """Comes with the question's weights. The reply is an `Answer` with the masked vector."""
+    """Comes with the question's weights."""
 
     step: Literal["contribute"] = "contribute"
     sealed: dict[int, Sealed]  # by dealer
+
+
+class Contributed(Data):
+    """All that is not masked in a site's answer. It comes with the masked words, if the update fits in them."""
+
+    fits: bool = True
+    figures: Figures | None = None
 
 
 class Confirm(Data):
@@ -67,11 +81,11 @@ class Confirmation(Data):
     signature: Signature
 
     @staticmethod
-    def statement(adverts: Mapping[int, Advert], cohort: Collection[int]) -> bytes:
-        return f"wardround sum cohort\n{transcript(adverts)}\n{sorted(cohort)}".encode()
+    def statement(transcript: str, cohort: Collection[int]) -> bytes:
+        return f"wardround sum cohort\n{transcript}\n{sorted(cohort)}".encode()
 
-    def is_from(self, node: int, plan: Plan, adverts: Mapping[int, Advert], cohort: Collection[int]) -> bool:
-        return _is_signed(plan, node, self.signature, self.statement(adverts, cohort))
+    def is_from(self, node: int, panel: Panel, transcript: str, cohort: Collection[int]) -> bool:
+        return _is_signed(panel, node, self.signature, self.statement(transcript, cohort))
 
 
 class Reveal(Data):
@@ -95,5 +109,5 @@ def transcript(adverts: Mapping[int, Advert]) -> str:
     return digest("".join(f"{node} {adverts[node].model_dump_json()}" for node in sorted(adverts)).encode())
 
 
-def _is_signed(plan: Plan, node: int, signature: str, statement: bytes) -> bool:
-    return node in plan.keys and is_signed_by(plan.keys[node], bytes.fromhex(signature), statement)
+def _is_signed(panel: Panel, node: int, signature: str, statement: bytes) -> bool:
+    return node in panel.keys and is_signed_by(panel.keys[node], bytes.fromhex(signature), statement)

@@ -8,11 +8,12 @@ from flwr.app import Message, RecordDict
 
 from federation.coordinator import coordinate
 from federation.grid import MailboxGrid
+from federation.mailbox import Letter
 from federation.questions import Topic
 from federation.refusals import Refusal
 from federation.reports import RoundKind
 from federation.simulation import LocalMailbox, Simulation
-from federation.wire import decode, encode
+from federation.wire import buffer_of, decode, encode
 from inference.examples import Split
 from inference.models.cards import read_card, read_model
 from inference.models.layout import Layout
@@ -98,7 +99,7 @@ def test_a_fine_tuning_round_is_the_mean_of_the_sites_models_by_patients(dataset
     sites = [datasets[0], small[1]]
     _, head = read_model(Run(sites, tmp_path / "head").finish())
     run, validated = Run(sites, tmp_path / "tuned", rounds=2), []
-    run.mailbox.hook = lambda node, request, step: validated.append(request.content["wardround"]["values"])
+    run.mailbox.hook = lambda node, request, step: validated.append(buffer_of(request.content).tobytes())
 
     run.finish()
 
@@ -255,7 +256,7 @@ def test_a_local_failure_stays_at_the_site(small, tmp_path, caplog):
     run.finish()
 
     assert (run.answered, run.watcher.refusals) == ([(2, 3, 4)], [(5, Refusal.LOCAL_FAILURE)])
-    assert b"MARKER" not in b"".join(replies)
+    assert b"MARKER" not in b"".join(reply.envelope for reply in replies)
     assert "MARKER" in caplog.text
 
 
@@ -272,5 +273,5 @@ def test_a_site_refuses_what_is_not_a_step_of_a_sum(small, tmp_path):
     for kind, refusal in [("train", Refusal.OUTSIDE_PLAN), (Topic.HEAD, Refusal.MALFORMED)]:
         (reply,) = grid.send_and_receive([grid.create_message(RecordDict(), kind, 2, group_id="")])
         assert reply.error.reason == refusal
-    for garbage in (b"", b"\xff\xff", encode(Message(RecordDict(), 2, Topic.HEAD))[:-3]):
-        assert decode(answer(garbage)).error.reason == Refusal.MALFORMED
+    for garbage in (b"", b"\xff\xff", encode(Message(RecordDict(), 2, Topic.HEAD)).envelope[:-3]):
+        assert decode(answer(Letter(garbage))).error.reason == Refusal.MALFORMED

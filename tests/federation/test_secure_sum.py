@@ -5,16 +5,19 @@ from flwr.clientapp import ClientApp
 from hypothesis import given
 from hypothesis import strategies as st
 
+from federation.buffers import NOTHING
 from federation.grid import MailboxGrid
 from federation.keys import SigningKey
-from federation.questions import Answer, Question, Topic
+from federation.mailbox import Letter
+from federation.questions import Question, Topic
 from federation.refusals import Refusal, RefusalError
 from federation.roll_call import Incomplete, RollCall
-from federation.secure_sum import masks, steps
+from federation.secure_sum import steps
+from federation.secure_sum.contributions import contribution
 from federation.secure_sum.coordinator import secure_sum
 from federation.secure_sum.site import SecureSumMod
 from federation.simulation import Simulation
-from federation.wire import as_error, body_of, bytes_of, decode, encode, pack
+from federation.wire import as_error, body_of, buffer_of, decode, encode, pack
 from tests.federation.faults import HASTY, STEPS, FaultyMailbox, Watcher
 
 
@@ -36,12 +39,12 @@ class Federation:
     def _site(self, node):
         app = ClientApp(mods=[SecureSumMod(self.plan, self.keys[node], rows=20)])
         for register in (app.train("head"), app.evaluate("validate")):
-            register(lambda message, context: Message(pack(Answer(), self.vectors[node].tobytes()), reply_to=message))
+            register(lambda message, context: contribution(message, self.vectors[node]))
 
         def answer(data):
             request = decode(data)
             step = self.alter(node, body_of(request.content, steps.Request).step)
-            request.content = pack(steps.Request(step=step), bytes_of(request.content))
+            request.content = pack(steps.Request(step=step), buffer_of(request.content))
             self.requests[node, step.step] = data
             try:
                 reply = app(request, self.contexts[node])
@@ -52,7 +55,7 @@ class Federation:
 
         return answer
 
-    def sum(self, weights=b""):
+    def sum(self, weights=NOTHING):
         sites = RollCall(MailboxGrid(self.mailbox), self.plan, self.watcher, HASTY)
         return secure_sum(sites, self.mailbox.nodes(), self.question, weights)
 
@@ -61,7 +64,7 @@ class Federation:
         assert total.cohort == tuple(cohort)
         np.testing.assert_allclose(total.vector, sum(self.vectors[node] for node in cohort), rtol=1e-12, atol=1e-7)
 
-    def assert_refused(self, refusal, weights=b""):
+    def assert_refused(self, refusal, weights=NOTHING):
         self.replies.clear()
         with pytest.raises(Incomplete):
             self.sum(weights)
@@ -92,7 +95,7 @@ def test_what_a_site_sends_looks_random_and_differs_each_time(four):
     sent = []
     for _ in range(2):
         four.sum()
-        sent.append(np.frombuffer(bytes_of(four.replies[2, "contribute"]), masks.WORD))
+        sent.append(np.frombuffer(buffer_of(four.replies[2, "contribute"]), np.uint64))
     assert (sent[0] != sent[1]).all()
     assert np.unpackbits(sent[0].view(np.uint8)).mean() == pytest.approx(0.5, abs=0.02)
 
@@ -110,6 +113,7 @@ def test_a_site_may_drop_out_at_any_step_and_join_the_next_sum(four, stage, lost
     four.assert_sums([node for node in (2, 3, 4, 5) if contributed or node != lost])
 
     four.mailbox = FaultyMailbox(four.mailbox.everyone)
+    four.question = four.question.model_copy(update={"round": 2})
     four.assert_sums([2, 3, 4, 5])
 
 
@@ -144,7 +148,7 @@ def test_an_unreadable_reply_counts_as_a_dropout(four, stage, spoil):
 
     def spoiled(request):
         reply = honest(request)
-        return spoil(reply) if (3, stage) in four.replies else reply
+        return Letter(spoil(reply.envelope)) if (3, stage) in four.replies else reply
 
     four.mailbox.sites[3] = spoiled
     four.assert_sums([2, 3, 4, 5] if stage in ("confirm", "reveal") else [2, 4, 5])
@@ -186,13 +190,15 @@ def test_a_question_outside_the_plan_is_refused(four, change):
 
 
 def test_weights_that_the_sites_did_not_sign_for_are_refused(four):
-    four.assert_refused(Refusal.OUTSIDE_PLAN, weights=b"other")
+    four.assert_refused(Refusal.OUTSIDE_PLAN, weights=np.ones(3, np.float32))
 
 
 @pytest.mark.parametrize("posing_as", [5, 6])
 def test_keys_that_no_roster_member_signed_are_refused(four, tmp_path, posing_as):
     keys = steps.Keys(channel="1" * 64, pair="2" * 64, own="3" * 64)
-    signature = SigningKey.create(tmp_path / "outsider").sign(steps.Advert.statement(four.question, keys))
+    signature = SigningKey.create(tmp_path / "outsider").sign(
+        steps.Advert.statement(steps.Advertise(question=four.question), keys)
+    )
     forged = steps.Advert(keys=keys, signature=signature.hex())
     four.change(steps.Deal, adverts=lambda node, step: step.adverts | {posing_as: forged})
     four.assert_refused(Refusal.BAD_PEERS)
@@ -236,7 +242,8 @@ def test_a_fixed_statistic_is_released_for_one_cohort_only(tmp_path):
     four.assert_sums([2, 3, 4, 5])
     four.assert_sums([2, 3, 4, 5])
     del four.mailbox.sites[5]
-    four.assert_refused(Refusal.OTHER_COHORT)
+    with pytest.raises(Incomplete, match="Waiting for Site 4"):
+        four.sum()
 
 
 def test_no_dealer_may_be_left_out_of_a_fixed_statistic(tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 from django.db.models import F, QuerySet
 
 from federation.checkins import RunStatus
+from federation.mailbox import Letter
 from inference.files import write_atomically
 from webapp.runs.models import Participation, Run
 from webapp.sites.models import Site
@@ -23,20 +24,20 @@ class RunMailbox:
         present = self._run.enrolled().filter(site__in=Site.objects.online())
         return [participation.site.node for participation in present.select_related("site")]
 
-    def post(self, node: int, message: bytes) -> str:
+    def post(self, node: int, message: Letter) -> str:
         participation = Participation.objects.get(pk=self._roster[node])
         unanswered, participation.message = participation.message, uuid.uuid4()
-        write_atomically(_file(self._run, participation.message, "message"), message)
+        write_atomically(_file(self._run, participation.message, "message"), message.joined())
         participation.save(update_fields=["message"])
         if unanswered:
             _file(self._run, unanswered, "message").unlink(missing_ok=True)
         return str(participation.message)
 
-    def collect(self, ids: Collection[str]) -> dict[str, bytes]:
+    def collect(self, ids: Collection[str]) -> dict[str, Letter]:
         replies = {}
         for message in ids:
             if (file := _file(self._run, message, "reply")).exists():
-                replies[message] = file.read_bytes()
+                replies[message] = Letter.split(file.read_bytes())
                 file.unlink()
         return replies
 

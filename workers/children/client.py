@@ -7,6 +7,7 @@ from uuid import UUID
 from federation.invitations import Coordinator
 from federation.keys import SigningKey
 from federation.link import Link, LinkError
+from federation.mailbox import Letter
 from federation.participant import Participant
 from federation.plans import Plan
 from inference.models.backbones import backbone
@@ -30,7 +31,7 @@ def take_part(report: Report, plan: Plan, coordinator: Coordinator, key: Path, m
             if delivery := link.next_message(run):
                 message_id, message = delivery
                 if not answered or answered[0] != message_id:
-                    answered = message_id, participant.answer(message)
+                    answered = message_id, participant.answer(Letter.split(message)).joined()
                 link.reply(run, *answered)
         except LinkError:  # the check-in shows the admin why
             time.sleep(RETRY_SECONDS)
