@@ -3,6 +3,7 @@
 //   data-confirm  a question to ask first
 //   data-next     where to go afterwards, with {id} filled in from the answer
 //   data-reveal   a field of the answer to show in #secret
+// A page's own script gets the answer as a `wardround:answer` event on the form or button.
 
 import { chosenFiles } from "./drop.js";
 import { refresh } from "./live.js";
@@ -45,6 +46,7 @@ async function send(element, body, progress) {
   const [question, next, reveal] = ["confirm", "next", "reveal"].map((name) => option(element, name));
   if (question && !confirm(question)) return;
   const answer = await request(element, body, progress);
+  element.dispatchEvent(new CustomEvent("wardround:answer", { detail: answer }));
   if (next) return location.assign(next.replace("{id}", answer?.id));
   element.reset?.();
   if (reveal) {

@@ -1,7 +1,7 @@
 """Rows that a worker has to act on. A lease in the database, not the broker, says who is working on one."""
 
 import uuid
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, ClassVar, Self
 
 from celery import current_app
@@ -49,6 +49,11 @@ class Job(models.Model):
     @classmethod
     def _due(cls) -> models.QuerySet[Self]:
         return cls._default_manager.filter(cls.needs_work)
+
+    @property
+    def heartbeat(self) -> datetime | None:
+        """When the worker that holds it last renewed the lease."""
+        return self.lease_ends - LEASE if self.lease else None
 
     def enqueue(self) -> None:
         type(self)._default_manager.filter(pk=self.pk).update(lease=None, lease_ends=timezone.now() + LEASE)

@@ -19,6 +19,7 @@ from webapp.membership.actions import check_in
 from webapp.membership.models import Membership
 from webapp.runs.models import Run
 from webapp.studies.models import Analysis
+from workers.app import app
 
 JOBS: tuple[type[Job], ...] = (Analysis, Dataset, Enrollment, Run)
 CHECK_IN_SECONDS = 2
@@ -33,6 +34,14 @@ def start() -> None:
         _repeat(_check_in, CHECK_IN_SECONDS)
     else:
         _repeat(forget_old_nonces, 60)
+
+
+def end_leases(queue: str) -> None:
+    """For when a queue's workers are known to be gone."""
+    for job in JOBS:
+        if app.amqp.router.route({}, job.task_name)["queue"].name == queue:
+            job.end_leases()
+    connection.close()
 
 
 def _requeue_lost() -> None:

@@ -46,7 +46,7 @@ def parser() -> Parser:
     serve.add_argument("--public-url", help="the address that browsers and sites use")
     serve.add_argument("--cert", type=Path, help="a PEM certificate chain, in place of the installation's own")
     serve.add_argument("--key", type=Path, help="that certificate's key")
-    serve.add_argument("--ca", type=Path, help="the private authority behind --cert or the proxy, for invitations")
+    serve.add_argument("--ca", type=Path, help="a private authority for sites to trust, or for this site to")
     serve.add_argument("--behind-proxy", action="store_true", help="a proxy at --public-url does the TLS")
     serve.add_argument("--federation-port", type=port, help="a TLS port of its own for sites to call")
     serve.add_argument("--lazy", action="store_true", help="load the models at the first study, not at the start")

@@ -18,7 +18,7 @@ from pydantic_core import to_json
 from inference.errors import Refused
 
 TICK_SECONDS = 0.2
-RENEW_SECONDS = 2
+RENEW_SECONDS = 1
 
 
 class ChildFailed(Exception):

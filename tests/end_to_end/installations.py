@@ -109,10 +109,11 @@ class Api(httpx.Client):
         self.url, self.token = url, token
 
     @classmethod
-    def set_up(cls, program):
+    def set_up(cls, program, url=None, authority=None):
         """Create the admin with the link that the first start prints."""
-        url, secret = program.printed(r"(\S+)/setup/\?secret=(\w+)\n").groups()
-        authority = program.home / "authority.pem" if url.startswith("https") else None
+        printed, secret = program.printed(r"(\S+)/setup/\?secret=(\w+)\n").groups()
+        url = url or printed
+        authority = authority or (program.home / "authority.pem" if url.startswith("https") else None)
         setup = {"secret": secret, "username": "admin", "password": PASSWORD, "token_name": "test"}
         with cls(url, authority=authority) as nobody:
             return cls(url, nobody.do("setup/", json=setup)["token"], authority)

@@ -4,6 +4,7 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
+from federation.amendments import added_members
 from federation.checkins import OPEN, Decision, RunNews, RunStatus, Standing
 from federation.plans import MINIMUM_PATIENTS, Plan
 from inference.errors import Refused
@@ -17,6 +18,7 @@ from webapp.events.models import Topic
 @transaction.atomic
 def enroll(enrollment: Enrollment, plan_hash: str, dataset: Dataset) -> Enrollment:
     """Approve the plan with this hash, and offer it a dataset."""
+    enrollment = Enrollment.objects.select_for_update().get(pk=enrollment.pk)
     if plan_hash != enrollment.plan_hash:
         raise Refused("That is not the hash of this run's plan. Read the plan again.")
     if dataset.task != enrollment.task:
@@ -44,6 +46,18 @@ def withdraw(enrollment: Enrollment) -> Enrollment:
     return _decide(enrollment, Decision.WITHDRAWN, dataset=None)
 
 
+@transaction.atomic
+def answer_amendment(enrollment: Enrollment, plan_hash: str, approve: bool) -> Enrollment:
+    """Approve or reject the longer roster with this hash. The site goes by it once the coordinator does."""
+    enrollment = Enrollment.objects.select_for_update().get(pk=enrollment.pk)
+    if not enrollment.amended_plan:
+        raise Conflict("No change to this run's roster is waiting for this site.")
+    if plan_hash != enrollment.amendment_hash:
+        raise Refused("That is not the hash of the proposed plan. Read it again.")
+    _change(enrollment, approves_amendment=approve)
+    return enrollment
+
+
 def withdraw_from_all() -> None:
     """Runs that the site never took part in are forgotten, so that it can be asked again if it returns."""
     Enrollment.objects.filter(run_status__in=OPEN, status__in=[Decision.INVITED, Decision.DECLINED]).delete()
@@ -52,7 +66,7 @@ def withdraw_from_all() -> None:
 
 
 def restart_training() -> None:
-    """Have running clients start again, so that they call the coordinator at its present address."""
+    """Have running clients start again, with the coordinator's present address and the site's present limits."""
     for enrollment in Enrollment.objects.filter(Enrollment.needs_work):
         enrollment.enqueue()
 
@@ -60,26 +74,58 @@ def restart_training() -> None:
 def standings() -> tuple[Standing, ...]:
     """Where this site stands on every run whose end it has not heard of."""
     return tuple(
-        Standing(run=one.id, plan_hash=one.plan_hash, decision=Decision(one.status), stage=one.stage)
+        Standing(
+            run=one.id,
+            plan_hash=one.plan_hash,
+            decision=Decision(one.status),
+            stage=one.stage,
+            amendment_hash=one.amendment_hash,
+            approves_amendment=one.approves_amendment,
+        )
         for one in Enrollment.objects.filter(run_status__in=[*OPEN, RunStatus.DELIVERING])
     )
 
 
 @transaction.atomic
 def note(news: RunNews) -> None:
-    """Take in what the coordinator says of a run. A plan is read once, so the one approved cannot be replaced."""
+    """Take in what the coordinator says of a run. Nothing but an approved amendment replaces an approved plan."""
     enrollment = Enrollment.objects.select_for_update().filter(pk=news.run).first()
     if enrollment and enrollment.run_status not in OPEN and news.status in OPEN:
         return  # a run that has ended cannot be opened again under its old approval
     enrollment = enrollment or _invited(news)
     if (enrollment.run_status, enrollment.round) != (news.status, news.round):
         _change(enrollment, run_status=news.status, round=news.round)
+    if news.status in OPEN:
+        _note_amendment(enrollment, news)
 
 
 @transaction.atomic
 def report(enrollment: Enrollment, **changes: Any) -> None:
     enrollment.advance(**changes)
     _announce(enrollment)
+
+
+def _note_amendment(enrollment: Enrollment, news: RunNews) -> None:
+    if in_force := _amendment(enrollment, news.plan):
+        nothing_approved = enrollment.status in (Decision.INVITED, Decision.DECLINED)
+        if nothing_approved or (enrollment.approves_amendment and enrollment.amendment_hash == in_force.hash):
+            plan = in_force.model_dump(mode="json")
+            _change(enrollment, plan=plan, plan_hash=in_force.hash, amendment=None, approves_amendment=None)
+            if enrollment.is_training:
+                enrollment.enqueue()
+            in_force = None
+    proposed = in_force or _amendment(enrollment, news.amendment)
+    if (amendment := proposed and proposed.model_dump(mode="json")) != enrollment.amendment:
+        _change(enrollment, amendment=amendment, approves_amendment=None)
+
+
+def _amendment(enrollment: Enrollment, offered: dict[str, Any] | None) -> Plan | None:
+    """What is offered, if it is this site's plan with a longer roster."""
+    try:
+        plan = Plan.model_validate(offered)
+    except (ValueError, KeyError):
+        return None
+    return plan if added_members(enrollment.parsed_plan, plan) else None
 
 
 def _invited(news: RunNews) -> Enrollment:

@@ -16,14 +16,21 @@ class EnrollSerializer(serializers.Serializer):
     dataset = serializers.PrimaryKeyRelatedField(queryset=Dataset.objects.all(), pk_field=serializers.UUIDField())
 
 
+class AmendmentAnswerSerializer(serializers.Serializer):
+    plan_hash = serializers.CharField(help_text="The enrollment's `amendment_hash`.")
+    approve = serializers.BooleanField()
+
+
 class EnrollmentSerializer(serializers.ModelSerializer):
     plan = serializers.DictField()
+    amendment = serializers.DictField(allow_null=True, help_text="The plan with a longer roster, if one is proposed.")
     what_leaves = serializers.ListField(child=serializers.CharField(), source="parsed_plan.what_leaves")
 
     class Meta:
         model = Enrollment
         fields = [
             *("id", "task", "plan", "plan_hash", "what_leaves", "status", "dataset"),
+            *("amendment", "amendment_hash", "approves_amendment"),
             *("run_status", "round", "stage", "done", "total", "problem", "created", "updated"),
         ]
 
@@ -72,6 +79,12 @@ class EnrollmentViewSet(viewsets.ReadOnlyModelViewSet):
     def withdraw(self, request: Request, pk: str) -> Response:
         """Leave the run for good. What was already summed stays in the model."""
         return self._shown(actions.withdraw(self.get_object()))
+
+    @extend_schema(request=AmendmentAnswerSerializer)
+    @action(detail=True, methods=["post"])
+    def amendment(self, request: Request, pk: str) -> Response:
+        """Approve or reject a longer roster."""
+        return self._shown(actions.answer_amendment(self.get_object(), **valid(AmendmentAnswerSerializer, request)))
 
     def _shown(self, enrollment: Enrollment) -> Response:
         return Response(EnrollmentSerializer(enrollment).data)

@@ -1,4 +1,3 @@
-from functools import cached_property
 from pathlib import Path
 
 from django.conf import settings
@@ -27,8 +26,10 @@ class Enrollment(Job):
 
     id = models.UUIDField(primary_key=True)  # the run's
     task = models.CharField(max_length=40, choices=task_choices)
-    plan = models.JSONField()  # as first received; it never changes
+    plan = models.JSONField()  # it changes only by an amendment
     plan_hash = models.CharField(max_length=64)
+    amendment = models.JSONField(null=True)  # the plan with a longer roster, until it is in force
+    approves_amendment = models.BooleanField(null=True)
     status = models.CharField(max_length=10, choices=DECISIONS, default=Decision.INVITED.value)
     dataset = models.ForeignKey(Dataset, models.SET_NULL, null=True, related_name="enrollments")
     run_status = models.CharField(max_length=10, choices=RUN_STATUSES)
@@ -46,9 +47,28 @@ class Enrollment(Job):
     def __str__(self) -> str:
         return str(self.id)
 
-    @cached_property
+    @property
     def parsed_plan(self) -> Plan:
         return Plan.model_validate(self.plan)
+
+    @property
+    def amended_plan(self) -> Plan | None:
+        return Plan.model_validate(self.amendment) if self.amendment and self.is_taking_part else None
+
+    @property
+    def amendment_hash(self) -> str:
+        return amended.hash if (amended := self.amended_plan) else ""
+
+    @property
+    def is_taking_part(self) -> bool:
+        return self.status in (Decision.ENROLLED, Decision.PAUSED) and self.run_status in OPEN
+
+    @property
+    def needs_decision(self) -> bool:
+        """Whether a plan, or a longer roster, is waiting for the admin."""
+        if self.amendment and self.is_taking_part:
+            return self.approves_amendment is None
+        return self.status == Decision.INVITED and self.run_status in OPEN
 
     @property
     def folder(self) -> Path:

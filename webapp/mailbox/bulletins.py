@@ -6,27 +6,31 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from federation.checkins import OPEN, Bulletin, CheckIn, Decision, RunNews, RunStatus
+from federation.checkins import OPEN, Bulletin, CheckIn, Decision, RunNews, RunStatus, Standing
 from inference.errors import Refused
 from inference.tasks import TASKS
 from webapp.events.actions import publish
 from webapp.events.models import Topic
+from webapp.runs import amendments
 from webapp.runs.actions import set_status
-from webapp.runs.models import Run
+from webapp.runs.models import Participation, Place, Run
 from webapp.sites.models import Site
 
 
 @transaction.atomic
 def answer(site: Site, check_in: CheckIn) -> Bulletin:
-    site.last_seen, site.served_runs = timezone.now(), [str(run) for run in check_in.models]
-    site.save(update_fields=["last_seen", "served_runs"])
-    _note_standings(site, check_in)
-    _finish_delivered()
+    _note_site(site, check_in)
     asked_about = [standing.run for standing in check_in.standings]
-    on_roster = Run.objects.filter(participations__site=site, participations__key=site.key)
-    runs = on_roster.filter(Q(status__in=OPEN) | Q(pk__in=asked_about)).order_by("created")
+    parts = site.participations.filter(key=site.key).select_related("run").order_by("run__created")
+    standings = {standing.run: standing for standing in check_in.standings}
+    for part in parts.filter(run__status__in=OPEN).exclude(place=Place.DROPPED):
+        _note_standing(part, standings.get(part.run_id))
+        if part.run.status == RunStatus.PLANNED:  # a running one is amended by its worker, between rounds
+            amendments.adopt_if_approved(part.run_id)
+    _finish_delivered()
+    current = Q(run__status__in=OPEN) & ~Q(place=Place.DROPPED)
     return Bulletin(
-        runs=tuple(RunNews(run=run.id, plan=run.plan, status=RunStatus(run.status), round=run.round) for run in runs),
+        runs=tuple(map(_news, parts.filter(current | Q(run__in=asked_about)))),
         models=tuple(run for run in _newest_models().values() if run not in check_in.models),
     )
 
@@ -49,21 +53,49 @@ def _finish_delivered() -> None:
             set_status(run, RunStatus.DELIVERING, reason)
 
 
-def _note_standings(site: Site, check_in: CheckIn) -> None:
-    standings = {(standing.run, standing.plan_hash): standing for standing in check_in.standings}
-    for participation in site.participations.filter(key=site.key, run__status__in=OPEN).select_related("run"):
-        standing = standings.get((participation.run_id, participation.run.plan_hash))
-        status, stage = (standing.decision, standing.stage) if standing else (_unmentioned(participation.status), "")
-        if (participation.status, participation.stage) != (status, stage):
-            participation.status, participation.stage = status, stage
-            participation.save(update_fields=["status", "stage"])
-            participation.run.save(update_fields=["updated"])
-            publish(Topic.RUNS, participation.run_id, "site", id=site.pk, status=status, stage=stage)
+def _note_site(site: Site, check_in: CheckIn) -> None:
+    told = check_in.model_dump(mode="json")
+    site.last_seen, site.served_runs = timezone.now(), told["models"]
+    site.training_hours, site.resting, site.headcounts = told["hours"], told["resting"], told["headcounts"]
+    site.save(update_fields=["last_seen", "served_runs", "training_hours", "resting", "headcounts"])
 
 
-def _unmentioned(status: str) -> Decision:
-    """A site that no longer speaks of a run that it knew has left it, as by leaving the federation and returning."""
-    return Decision.INVITED if status == Decision.INVITED else Decision.WITHDRAWN
+def _note_standing(part: Participation, standing: Standing | None) -> None:
+    if standing:
+        amended = part.run.amended_plan
+        about_amendment = amended and standing.amendment_hash == amended.hash
+        now = {
+            "status": _decision(part, standing),
+            "stage": standing.stage,
+            "plan_hash": standing.plan_hash,
+            "approves_amendment": standing.approves_amendment if about_amendment else None,
+        }
+    else:  # a site that no longer speaks of a run that it knew has left it, as by leaving the federation and returning
+        now = {"status": Decision.INVITED if part.status == Decision.INVITED else Decision.WITHDRAWN, "stage": ""}
+    if any(getattr(part, name) != value for name, value in now.items()):
+        Participation.objects.filter(pk=part.pk).update(**now)
+        part.run.save(update_fields=["updated"])
+        publish(Topic.RUNS, part.run_id, "site", id=part.site_id, status=now["status"], stage=now["stage"])
+
+
+def _decision(part: Participation, standing: Standing) -> Decision:
+    """A site is enrolled only in the very plan that it approved."""
+    amended = part.run.amended_plan
+    wanted = amended.hash if amended and part.place == Place.PROPOSED else part.run.plan_hash
+    approved = (standing.plan_hash, standing.approves_amendment and standing.amendment_hash)
+    taking_part = standing.decision in (Decision.ENROLLED, Decision.PAUSED)
+    return Decision.INVITED if taking_part and wanted not in approved else standing.decision
+
+
+def _news(part: Participation) -> RunNews:
+    run = part.run
+    if part.place == Place.ROSTER:
+        return RunNews(
+            run=run.id, plan=run.plan, amendment=run.amendment, status=RunStatus(run.status), round=run.round
+        )
+    if part.place == Place.PROPOSED and run.status in OPEN:
+        return RunNews(run=run.id, plan=run.amendment, status=RunStatus(run.status), round=run.round)
+    return RunNews(run=run.id, plan={}, status=RunStatus.STOPPED, round=0)
 
 
 def _newest_models() -> dict[str, UUID]:

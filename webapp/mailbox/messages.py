@@ -21,8 +21,7 @@ class RunMailbox:
         self._roster = {one.site.node: one.pk for one in run.participations.select_related("site")}
 
     def nodes(self) -> list[int]:
-        present = self._run.enrolled().filter(site__in=Site.objects.online())
-        return [participation.site.node for participation in present.select_related("site")]
+        return [participation.site.node for participation in self._run.present().select_related("site")]
 
     def post(self, node: int, message: Letter) -> str:
         participation = Participation.objects.get(pk=self._roster[node])

@@ -1,4 +1,5 @@
 from contextlib import closing, suppress
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -6,6 +7,7 @@ from django.utils import timezone
 from pydantic import ValidationError
 
 from federation.checkins import Bulletin, CheckIn, Joining
+from federation.diagnosis import Fault, Stage, diagnose
 from federation.invitations import Invitation
 from federation.link import Link, LinkError
 from inference.errors import Refused
@@ -16,7 +18,10 @@ from webapp.events.actions import publish
 from webapp.events.models import Topic
 from webapp.global_models.actions import install
 from webapp.global_models.serving import newest_runs
-from webapp.membership.models import Membership
+from webapp.membership.headcounts import headcounts
+from webapp.membership.models import Membership, Policy
+
+OTHER_RELEASE = "The coordinator runs a release of Wardround that this site does not understand."
 
 
 def join(invitation: str) -> Membership:
@@ -33,7 +38,7 @@ def join(invitation: str) -> Membership:
         with closing(membership.link()) as link:
             membership.name = link.join(parsed.secret).name
     except LinkError as error:
-        raise Refused(str(error)) from None
+        raise Refused(diagnose(error).detail) from None
     membership.last_contact = timezone.now()
     membership.save()
     enrollments.restart_training()
@@ -52,6 +57,29 @@ def leave() -> None:
     # A check-in that names no run withdraws from all. Leaving does not depend on its being heard.
     with suppress(LinkError, ValidationError), closing(membership.link()) as link:
         _call(membership, link)
+
+
+def find_fault(membership: Membership) -> Fault | None:
+    """Check in over a new connection, and say where that fails."""
+    try:
+        with closing(membership.link()) as link:
+            _call(membership, link)
+    except LinkError as error:
+        return diagnose(error)
+    except ValidationError:
+        return Fault(Stage.COORDINATOR, OTHER_RELEASE)
+    return None
+
+
+@transaction.atomic
+def set_policy(**fields: Any) -> Policy:
+    threads = Policy.current().threads
+    policy = Policy(**fields)
+    policy.save()
+    if policy.threads != threads:
+        enrollments.restart_training()
+    publish(Topic.ENROLLMENTS, None, "policy")
+    return policy
 
 
 def check_in(membership: Membership, link: Link, refused: dict[UUID, str]) -> None:
@@ -76,15 +104,22 @@ def check_in(membership: Membership, link: Link, refused: dict[UUID, str]) -> No
                 refused[run] = f"The model of run {str(run)[:8]} is not served. {refusal}"
         problems += [refused[run] for run in bulletin.models if run in refused]
     except LinkError as error:
-        problems.append(str(error))
+        problems.append(diagnose(error).detail)
     except ValidationError:
-        problems.append("The coordinator runs a release of Wardround that this site does not understand.")
+        problems.append(OTHER_RELEASE)
     if (problem := "\n".join(problems)) != membership.problem:
         Membership.objects.update(problem=problem)
         publish(Topic.ENROLLMENTS, None, "membership")
 
 
 def _call(membership: Membership, link: Link) -> Bulletin:
-    news = CheckIn(standings=enrollments.standings(), models=newest_runs())
+    policy = Policy.current()
+    news = CheckIn(
+        standings=enrollments.standings(),
+        models=newest_runs(),
+        hours=policy.hours,
+        resting=policy.resting,
+        headcounts=headcounts() if policy.shares_counts else None,
+    )
     record_check_in(membership.url, news)
     return link.check_in(news)

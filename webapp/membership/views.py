@@ -1,3 +1,6 @@
+from functools import cache
+from zoneinfo import available_timezones
+
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -6,7 +9,7 @@ from webapp.accounts.access import ADMINS, requires
 from webapp.enrollments.models import Enrollment
 from webapp.events.actions import socket_path
 from webapp.events.models import Topic
-from webapp.membership.models import Membership
+from webapp.membership.models import Membership, Policy
 from webapp.pages import page_of
 
 
@@ -16,6 +19,13 @@ def federation(request: HttpRequest) -> HttpResponse:
         "socket": socket_path(Topic.ENROLLMENTS),
         "membership": Membership.objects.first(),
         "key": settings.HOME.signing_key().public,
+        "policy": Policy.current(),
+        "time_zones": _time_zones(),
         "page": page_of(request, Enrollment.objects.all()),
     }
     return render(request, "membership/federation.html", context)
+
+
+@cache
+def _time_zones() -> list[str]:
+    return sorted(available_timezones())

@@ -17,17 +17,34 @@ from webapp.sites.models import Site
 
 
 @transaction.atomic
-def plan_run(task: str, rounds: int, sites: Sequence[Site] | None = None) -> Run:
-    """Put a plan before the sites' admins. Unless sites are named, the roster is every site that has joined."""
-    roster = sorted(set(Site.objects.joined() if sites is None else sites), key=lambda site: site.node)
-    if not roster:
-        raise Refused("A run needs at least one site that has joined.")
-    members = tuple(Member(node=site.node, name=site.name, key=site.key) for site in roster)
-    plan = Plan(run=str(uuid.uuid4()), task=task, rounds=rounds, roster=members)
-    run = Run.objects.create(id=uuid.UUID(plan.run), task=task, plan=plan.model_dump(mode="json"), plan_hash=plan.hash)
-    Participation.objects.bulk_create(Participation(run=run, site=site, key=site.key) for site in roster)
+def plan_run(
+    task: str, rounds: int, deadline: int, sites: Sequence[Site] | None = None, evaluators: Sequence[Site] = ()
+) -> Run:
+    """Put a plan before the sites' admins."""
+    sites = trainers(sites, evaluators)
+    plan = Plan(run=str(uuid.uuid4()), task=task, rounds=rounds, roster=members(sites, evaluators))
+    run = Run.objects.create(
+        id=uuid.UUID(plan.run), task=task, plan=plan.model_dump(mode="json"), plan_hash=plan.hash, deadline=deadline
+    )
+    Participation.objects.bulk_create(Participation(run=run, site=one, key=one.key) for one in {*sites, *evaluators})
     announce(run)
     return run
+
+
+def trainers(sites: Sequence[Site] | None, evaluators: Sequence[Site]) -> list[Site]:
+    """Unless sites are named, all that have joined."""
+    training = [
+        site for site in dict.fromkeys(Site.objects.joined() if sites is None else sites) if site not in evaluators
+    ]
+    if not training:
+        raise Refused("A run needs at least one site that has joined and trains.")
+    return training
+
+
+def members(sites: Sequence[Site], evaluators: Sequence[Site]) -> tuple[Member, ...]:
+    """A site that is named in both only evaluates."""
+    roster = sorted({*sites, *evaluators}, key=lambda site: site.node)
+    return tuple(Member(node=one.node, name=one.name, key=one.key, evaluates_only=one in evaluators) for one in roster)
 
 
 @transaction.atomic
@@ -35,7 +52,7 @@ def start(run: Run) -> Run:
     run = Run.objects.select_for_update().get(pk=run.pk)
     if run.status != RunStatus.PLANNED:
         raise Conflict(f"This run is {run.status}, so it cannot be started.")
-    enrolled, needed = run.enrolled().count(), run.parsed_plan.threshold
+    enrolled, needed = run.enrolled_trainers(), run.parsed_plan.threshold
     if enrolled < needed:
         raise Conflict(f"The plan needs {needed} enrolled and has {enrolled}. Wait, or plan a run with fewer sites.")
     set_status(run, RunStatus.RUNNING)

@@ -6,9 +6,19 @@ from rest_framework.response import Response
 
 from webapp.accounts.access import COORDINATORS
 from webapp.rest import UUID_PATTERN, UpdatedFilter, valid
-from webapp.runs import actions
+from webapp.runs import actions, amendments
+from webapp.runs.forecast import forecast
 from webapp.runs.models import Run
-from webapp.runs.serializers import NewRunSerializer, RoundSerializer, RunSerializer
+from webapp.runs.serializers import (
+    ForecastSerializer,
+    NewRunSerializer,
+    NewSitesSerializer,
+    RosterSerializer,
+    RoundSerializer,
+    RunSerializer,
+    TimelineSerializer,
+)
+from webapp.runs.timelines import lanes_of
 
 
 class RunFilter(UpdatedFilter):
@@ -31,6 +41,14 @@ class RunViewSet(viewsets.ReadOnlyModelViewSet):
         """Plan a run, and put it before the sites' admins."""
         return Response(RunSerializer(actions.plan_run(**valid(NewRunSerializer, request))).data, 201)
 
+    @extend_schema(parameters=[RosterSerializer], responses=ForecastSerializer, filters=False)
+    @action(detail=False)
+    def forecast(self, request: Request) -> Response:
+        """Before a run: the eligible patients, the dropouts that it could bear, and the hours in which it could go."""
+        roster = RosterSerializer(data=request.query_params)
+        roster.is_valid(raise_exception=True)
+        return Response(ForecastSerializer(forecast(**roster.validated_data)).data)
+
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def start(self, request: Request, pk: str) -> Response:
@@ -49,3 +67,23 @@ class RunViewSet(viewsets.ReadOnlyModelViewSet):
         """The finished rounds: who answered, and the loss and metric on validation patients."""
         page = self.paginate_queryset(self.get_object().rounds.all())
         return self.get_paginated_response(RoundSerializer(page, many=True).data)
+
+    @extend_schema(responses=TimelineSerializer(many=True), filters=False)
+    @action(detail=True)
+    def timeline(self, request: Request, pk: str) -> Response:
+        """What each site was doing when, in each round. The newest comes first, and may be under way."""
+        run = self.get_object()
+        lanes = lanes_of(run, self.paginate_queryset(run.timelines.all()) or [])
+        return self.get_paginated_response(TimelineSerializer(lanes, many=True).data)
+
+    @extend_schema(request=NewSitesSerializer)
+    @action(detail=True, methods=["post"])
+    def amendment(self, request: Request, pk: str) -> Response:
+        """Add sites. They join between two rounds, once they and all that take part have approved the new roster."""
+        return Response(RunSerializer(amendments.propose(self.get_object(), **valid(NewSitesSerializer, request))).data)
+
+    @extend_schema(responses={200: RunSerializer})
+    @amendment.mapping.delete
+    def take_back_amendment(self, request: Request, pk: str) -> Response:
+        """Take back a longer roster that has not been approved."""
+        return Response(RunSerializer(amendments.take_back(self.get_object())).data)

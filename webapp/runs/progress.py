@@ -1,20 +1,27 @@
 """Storing and announcing what the ServerApp reports."""
 
+import time
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from django.db import transaction
+from django.db.models import F, Sum
 from django.utils import timezone
 
 from federation.checkins import Decision, RunStatus
-from federation.reports import RoundKind, RoundReport, Turn
+from federation.reports import Outcome, RoundKind, RoundReport, Turn
 from inference.files import write_atomically
 from inference.models.cards import read_card
 from webapp.events.actions import publish
 from webapp.events.models import Topic
+from webapp.jobs import LeaseLost
+from webapp.runs import amendments
 from webapp.runs.actions import announce
-from webapp.runs.models import Round, Run
+from webapp.runs.models import Place, Round, Run, Timeline
 from webapp.runs.serializers import RoundSerializer
+
+TIMELINE_SECONDS = 0.5  # between writes, since a sum's small steps take far less than a write
 
 
 class Progress:
@@ -22,20 +29,41 @@ class Progress:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._roster = {one.site.node: one for one in run.participations.select_related("site")}
+        on_roster = run.participations.filter(place=Place.ROSTER).select_related("site")
+        self._roster = {one.site.node: one for one in on_roster}
+        self._earlier: list[dict[str, object]] = []  # the round's turns from before a restart
+        self._turns: Sequence[Turn] = ()
+        self._stored: list[Turn] = []
+        self._stored_at = 0.0
 
     def round_started(self, number: int, kind: RoundKind) -> None:
+        self._restart_if_amended()
+        timeline, _ = Timeline.objects.get_or_create(run=self._run, round=number)
+        cut = {"outcome": Outcome.DROPPED, "until": time.time()}
+        self._earlier = [turn | cut if turn["outcome"] == Outcome.PENDING else turn for turn in timeline.turns]
+        self._turns, self._stored = (), []
+        Timeline.objects.filter(pk=timeline.pk).update(turns=self._earlier)
         self._change(round=number, reason="")
 
     def waiting(self, reason: str) -> None:
-        states = [one.state for one in self._run.participations.select_related("site")]
-        if sum(state not in (Decision.WITHDRAWN, "revoked") for state in states) < self._run.parsed_plan.threshold:
-            reason = "Too many sites have withdrawn or been revoked for this run to go on. Stop it, and plan another."
+        self._restart_if_amended()
+        self._store_turns()
+        trainers = self._run.participations.filter(key__in=self._run.parsed_plan.trainers.keys.values())
+        left = sum(one.state not in (Decision.WITHDRAWN, "revoked") for one in trainers.select_related("site"))
+        if left < self._run.parsed_plan.threshold:
+            reason = (
+                "Too many sites have withdrawn or been revoked for this run to go on. "
+                "Add sites to it, or stop it and plan another."
+            )
         if reason != self._run.reason:
             self._change(reason=reason)
 
     def turns_taken(self, turns: Sequence[Turn]) -> None:
-        pass
+        self._turns = turns
+        if self._run.reason:
+            self._change(reason="")
+        if time.monotonic() - self._stored_at > TIMELINE_SECONDS:
+            self._store_turns()
 
     @transaction.atomic
     def site_refused(self, node: int, reason: str) -> None:
@@ -46,6 +74,7 @@ class Progress:
     @transaction.atomic
     def round_finished(self, report: RoundReport) -> None:
         self._run.advance(reason="")
+        self._store_turns()
         figures = {one.node: one for one in report.sites}
         sites = [
             {
@@ -58,6 +87,8 @@ class Progress:
             for node, participation in self._roster.items()
         ]
         fields = {name: getattr(report, name) for name in ("kind", "loss", "metric", "metric_name", "seconds")}
+        so_far = self._run.participations.aggregate(bytes=Sum(F("bytes_sent") + F("bytes_received")))["bytes"]
+        fields["traffic"] = so_far - self._run.rounds.aggregate(bytes=Sum("traffic", default=0))["bytes"]
         stored, new = Round.objects.get_or_create({**fields, "sites": sites}, run=self._run, number=report.number)
         if new:
             answered = [self._roster[node].site_id for node in report.answered]
@@ -71,6 +102,19 @@ class Progress:
 
     def failed(self, reason: str) -> None:
         self._change(status=RunStatus.FAILED, reason=reason)
+
+    def _restart_if_amended(self) -> None:
+        """The ServerApp is made for one plan, and the checkpoint lets another go on from here."""
+        if amendments.adopt_if_approved(self._run.id):
+            raise LeaseLost
+
+    def _store_turns(self) -> None:
+        if self._stored != (turns := list(self._turns)):
+            with transaction.atomic():
+                self._run.advance()
+                self._run.timelines.filter(round=self._run.round).update(turns=[*self._earlier, *map(asdict, turns)])
+                publish(Topic.RUNS, self._run.id, "timeline", round=self._run.round)
+            self._stored, self._stored_at = turns, time.monotonic()
 
     @transaction.atomic
     def _change(self, **changes: object) -> None:

@@ -1,34 +1,97 @@
 from rest_framework import serializers
 
+from federation.reports import Outcome
 from webapp.rest import TaskField
-from webapp.runs.models import Participation, Round, Run
+from webapp.runs.models import DEADLINE_MINUTES, Participation, Round, Run
 from webapp.sites.models import Site
 
 DEFAULT_ROUNDS = 5
 
 
-class NewRunSerializer(serializers.Serializer):
-    task = TaskField()
-    rounds = serializers.IntegerField(min_value=1, max_value=200, default=DEFAULT_ROUNDS)
-    sites = serializers.ListField(
-        child=serializers.PrimaryKeyRelatedField(
-            queryset=Site.objects.joined(),
-            pk_field=serializers.IntegerField(),
-            error_messages={"does_not_exist": "No site with the id {pk_value} has joined."},
-        ),
-        required=False,
-        help_text="The roster, by id. Without it, every site that has joined.",
+def site_list(help_text: str) -> serializers.ListField:
+    site = serializers.PrimaryKeyRelatedField(
+        queryset=Site.objects.joined(),
+        pk_field=serializers.IntegerField(min_value=0, max_value=2**31),
+        error_messages={"does_not_exist": "No site with the id {pk_value} has joined."},
     )
+    return serializers.ListField(child=site, required=False, max_length=1000, help_text=help_text)
+
+
+class NewSitesSerializer(serializers.Serializer):
+    sites = site_list("Sites that train, by id.")
+    evaluators = site_list("Sites that only test the model, on all their patients.")
+
+
+class RosterSerializer(NewSitesSerializer):
+    task = TaskField()
+    sites = site_list("Sites that train, by id. Without it, every site that has joined and is no evaluator.")
+
+
+class NewRunSerializer(RosterSerializer):
+    rounds = serializers.IntegerField(min_value=1, max_value=200, default=DEFAULT_ROUNDS)
+    deadline = serializers.IntegerField(
+        min_value=1,
+        max_value=30 * 24 * 60,
+        default=DEADLINE_MINUTES,
+        help_text="Minutes for a site to answer a request.",
+    )
+
+
+class RangeSerializer(serializers.Serializer):
+    at_least = serializers.IntegerField()
+    at_most = serializers.IntegerField()
+
+
+class ForecastSerializer(serializers.Serializer):
+    trainers = serializers.IntegerField()
+    threshold = serializers.IntegerField(help_text="How many of them a round needs.")
+    dropouts = serializers.IntegerField(help_text="How many of them a round can do without.")
+    hours_with_quorum = serializers.FloatField(help_text="Of each day, in which enough of them train.")
+    hours_with_all = serializers.FloatField()
+    sharing = serializers.IntegerField(help_text="How many of them share their counts.")
+    without_data = serializers.ListField(
+        child=serializers.CharField(), help_text="Those that have no dataset to offer."
+    )
+    patients = RangeSerializer(allow_null=True)
+    classes = serializers.DictField(child=RangeSerializer())
+
+
+class SpanSerializer(serializers.Serializer):
+    topic = serializers.CharField()
+    outcome = serializers.ChoiceField([outcome.value for outcome in Outcome])
+    start = serializers.FloatField(help_text="Seconds into the round.")
+    seconds = serializers.FloatField()
+
+
+class LaneSerializer(serializers.Serializer):
+    site = serializers.IntegerField()
+    name = serializers.CharField()
+    seconds = serializers.FloatField(help_text="That the coordinator has waited for this site.")
+    straggler = serializers.BooleanField()
+    deadline = serializers.DateTimeField(allow_null=True, help_text="Of the request that it has yet to answer.")
+    spans = SpanSerializer(many=True)
+
+
+class TimelineSerializer(serializers.Serializer):
+    round = serializers.IntegerField()
+    seconds = serializers.FloatField()
+    lanes = LaneSerializer(many=True)
 
 
 class ParticipationSerializer(serializers.ModelSerializer):
     id = serializers.IntegerField(source="site_id")
     name = serializers.CharField(source="site.name")
-    state = serializers.CharField(help_text="invited, enrolled, declined, paused, withdrawn, offline or revoked.")
+    state = serializers.CharField(
+        help_text="invited, enrolled, declined, paused, withdrawn, offline, resting or revoked."
+    )
+    last_seen = serializers.DateTimeField(source="site.last_seen", allow_null=True)
 
     class Meta:
         model = Participation
-        fields = ["id", "name", "state", "stage", "refusal", "bytes_sent", "bytes_received", "serves_model"]
+        fields = [
+            *("id", "name", "place", "state", "stage", "refusal", "last_seen", "approves_amendment"),
+            *("bytes_sent", "bytes_received", "serves_model"),
+        ]
 
 
 class RoundSiteSerializer(serializers.Serializer):
@@ -46,17 +109,19 @@ class RoundSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Round
-        fields = ["number", "kind", "loss", "metric", "metric_name", "seconds", "sites"]
+        fields = ["number", "kind", "loss", "metric", "metric_name", "seconds", "traffic", "sites"]
 
 
 class RunSerializer(serializers.ModelSerializer):
     plan = serializers.DictField()
+    amendment = serializers.DictField(allow_null=True, help_text="The plan with a longer roster, until it is approved.")
+    dead = serializers.BooleanField(help_text="It should be running, and no worker has tended it for ten seconds.")
     threshold = serializers.IntegerField(source="parsed_plan.threshold", help_text="How many sites a round needs.")
     sites = ParticipationSerializer(source="participations", many=True)
 
     class Meta:
         model = Run
         fields = [
-            *("id", "task", "status", "reason", "round", "model"),
-            *("plan", "plan_hash", "threshold", "sites", "created", "updated"),
+            *("id", "task", "status", "reason", "dead", "round", "model", "deadline"),
+            *("plan", "plan_hash", "amendment", "threshold", "sites", "created", "updated"),
         ]

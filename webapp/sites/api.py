@@ -15,9 +15,14 @@ class NewSiteSerializer(serializers.Serializer):
 
 
 class SiteSerializer(serializers.ModelSerializer):
+    hours = serializers.CharField(help_text="When it trains.")
+
     class Meta:
         model = Site
-        fields = ["id", "name", "status", "online", "key", "last_seen", "invitation_expires", "created", "updated"]
+        fields = [
+            *("id", "name", "status", "online", "hours", "resting", "key"),
+            *("last_seen", "invitation_expires", "created", "updated"),
+        ]
 
 
 class InvitedSiteSerializer(SiteSerializer):

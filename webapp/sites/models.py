@@ -4,6 +4,8 @@ from typing import Self
 from django.db import models
 from django.utils import timezone
 
+from federation.hours import Hours
+
 QUIET = timedelta(seconds=30)  # a site that has not checked in for this long is offline
 
 
@@ -29,6 +31,9 @@ class Site(models.Model):
     invitation_expires = models.DateTimeField(null=True)
     last_seen = models.DateTimeField(null=True)
     served_runs = models.JSONField(default=list)  # the runs whose models it serves
+    training_hours = models.JSONField(default=dict)
+    resting = models.BooleanField(default=False)  # outside its training hours
+    headcounts = models.JSONField(null=True)  # a federation.checkins.Headcount by task, if the site shares them
     created = models.DateTimeField(auto_now_add=True)
     updated = models.DateTimeField(auto_now=True)
 
@@ -49,3 +54,7 @@ class Site(models.Model):
     @property
     def online(self) -> bool:
         return self.status == Status.JOINED and self.last_seen is not None and self.last_seen > timezone.now() - QUIET
+
+    @property
+    def hours(self) -> Hours:
+        return Hours.model_validate(self.training_hours)

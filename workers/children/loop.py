@@ -21,6 +21,8 @@ Report = Callable[..., None]
 def main(module_name: str) -> None:
     logging.basicConfig(format="{asctime} {levelname} {name}: {message}", style="{")
     os.nice(int(os.environ.get("WARDROUND_NICE", 0)))
+    if cores := os.environ.get("WARDROUND_CORES"):  # set before any thread starts, so that all inherit it
+        os.sched_setaffinity(0, map(int, cores.split(",")))
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints goes to the log
     calls: queue.Queue[bytes] = queue.Queue()

@@ -5,6 +5,7 @@ from uuid import UUID
 import django
 
 from federation.coordinator import coordinate
+from federation.roll_call import Patience
 from workers.children.loop import Report
 
 
@@ -18,7 +19,8 @@ def coordinate_run(report: Report, run_id: UUID, lease: UUID) -> None:
     run = Run.objects.get(pk=run_id)
     run.lease = lease
     progress = Progress(run)
+    patience = Patience(reply=run.deadline * 60)
     try:
-        progress.trained(coordinate(run.parsed_plan, RunMailbox(run), progress, run.folder))
+        progress.trained(coordinate(run.parsed_plan, RunMailbox(run), progress, run.folder, patience))
     except LeaseLost:  # the run was stopped
         return

@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import ssl
+import time
 from argparse import Namespace
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from workers.addresses import Address, addresses
 from workers.processes import Process
 
 QUEUES = {InstallationRole.SITE: ("inference", "federation"), InstallationRole.COORDINATOR: ("federation",)}
+DAY = 24 * 3600
 
 
 class Server(uvicorn.Server):
@@ -54,7 +56,9 @@ def _configure(home: Home, places: list[Address], authority: Path | None) -> Non
     os.environ["WARDROUND_HOME"] = str(home.path)
     os.environ["WARDROUND_PUBLIC_URL"] = places[0].url
     os.environ["WARDROUND_FEDERATION_URL"] = places[-1].url
-    if authority := (places[-1].certificate and places[-1].certificate.authority) or authority:
+    if home.role == InstallationRole.COORDINATOR and places[-1].certificate:
+        authority = places[-1].certificate.authority or authority
+    if authority:
         try:
             ssl.create_default_context(cadata=authority.read_text())
         except (OSError, ValueError, TypeError) as error:
@@ -66,15 +70,11 @@ def _start_django(url: str) -> None:
     django.setup(set_prefix=False)
     import workers.app  # noqa: F401 - becomes the app that tasks are queued on
     from webapp.accounts.actions import setup_secret
-    from workers.chores import JOBS
 
     try:
         call_command("migrate", verbosity=0)
     except OperationalError as error:
         raise Refused(f"The database cannot be used: {error}") from None
-    if not settings.REDIS_URL:  # then this process starts all the workers that there are
-        for job in JOBS:
-            job.end_leases()
     greeting = f"The Wardround {settings.ROLE} is at {url}\n"
     if secret := setup_secret():
         greeting += f"Open this link to create its admin. It works once.\n  {url}/setup/?secret={secret}\n"
@@ -111,15 +111,40 @@ async def _serve(home: Home, places: list[Address], listeners: list[socket.socke
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stop)
     async with asyncio.TaskGroup() as group:
-        workers = [group.create_task(_keep_worker(home, queue, options.lazy)) for queue in QUEUES[settings.ROLE]]
+        keepers = [group.create_task(_keep_worker(home, queue, options.lazy)) for queue in QUEUES[settings.ROLE]]
+        keepers.append(group.create_task(_keep_certificate(home, servers, options)))
         await asyncio.gather(*(server.serve([listener]) for server, listener in zip(servers, listeners, strict=True)))
-        for worker in workers:
-            worker.cancel()
+        for keeper in keepers:
+            keeper.cancel()
+
+
+async def _keep_certificate(home: Home, servers: list[Server], options: Namespace) -> None:
+    """Serve a renewed certificate without a restart. `addresses` checks the given one, or renews the own one."""
+
+    def edition() -> object:
+        return [
+            file.stat().st_mtime_ns for file in (options.cert, options.key) if file and file.exists()
+        ], time.time() // DAY
+
+    served = edition()
+    while True:
+        await asyncio.sleep(2)
+        try:
+            if served != (served := edition()):
+                for server, place in zip(servers, await asyncio.to_thread(addresses, options, home), strict=True):
+                    if place.certificate and server.config.ssl:
+                        server.config.ssl.load_cert_chain(place.certificate.file, place.certificate.key)
+        except (Refused, OSError) as error:
+            print(f"The certificate was not renewed, and the last one is still served. {error}", flush=True)
 
 
 async def _keep_worker(home: Home, queue: str, lazy: bool) -> None:
     """A worker is simply killed at the end: its work is leased, and is taken up again."""
+    from workers.chores import end_leases
+
     while True:
+        if not settings.REDIS_URL:  # then this is the queue's only worker, and what it held need not wait to be missed
+            await asyncio.to_thread(end_leases, queue)
         worker = Process(["worker", queue, *["--lazy"] * lazy], home / "logs" / f"{queue}.log", os.environ)
         try:
             while worker.running:

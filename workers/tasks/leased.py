@@ -16,8 +16,16 @@ MEMORY_CAP = min(8 * 2**30, psutil.virtual_memory().total // 2)  # of a process 
 
 # Training and importing yield to a clinician's study, and their threads sleep where they would spin.
 BACKGROUND = {"WARDROUND_NICE": "10", "OMP_WAIT_POLICY": "PASSIVE"}
-if threads := os.environ.get("WARDROUND_TRAINING_THREADS"):
-    BACKGROUND["OMP_NUM_THREADS"] = threads
+if _threads := os.environ.get("WARDROUND_TRAINING_THREADS"):
+    BACKGROUND["OMP_NUM_THREADS"] = _threads
+
+
+def confined(threads: int | None) -> dict[str, str]:
+    """`BACKGROUND`, on so many cores. All such children get the same ones, so together they can use no more."""
+    if threads is None:
+        return BACKGROUND
+    cores = sorted(os.sched_getaffinity(0))[-threads:]
+    return BACKGROUND | {"WARDROUND_CORES": ",".join(map(str, cores)), "OMP_NUM_THREADS": str(len(cores))}
 
 
 def task_for(model: type[J]) -> Callable[[Callable[[J], None]], None]:
