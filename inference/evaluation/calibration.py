@@ -98,7 +98,7 @@ class Calibration(BaseModel):
         if task.multi_label:
             return Calls(scores, present, offered & doubtful & ~present)
         settled = present.sum(axis=1, keepdims=True) == 1
-        leading = scores == scores.max(axis=1, keepdims=True)
+        leading = scores >= np.sort(scores, axis=1)[:, -2:-1]  # the two highest
         return Calls(scores, present & settled, (doubtful | leading) & ~settled)
 
 
