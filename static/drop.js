@@ -28,6 +28,7 @@ if (zone) {
     const all = await (chosen = Promise.resolve(files));
     const size = (all.reduce((sum, { file }) => sum + file.size, 0) / 2 ** 20).toFixed(1);
     label.textContent = all.length ? `${all.length === 1 ? all[0].path : `${all.length} files`}, ${size} MB` : prompt;
+    zone.dispatchEvent(new CustomEvent("chosen", { bubbles: true, detail: all }));
   };
   zone.addEventListener("change", ({ target }) => choose(listed(target.files)));
   zone.closest("form").addEventListener("reset", () => choose([]));

@@ -1,7 +1,7 @@
 // Sends every form and button that has `data-api` to the REST API, so that pages and scripts share one path.
 //   data-method   other than POST
 //   data-confirm  a question to ask first
-//   data-next     where to go afterwards, with {id} filled in from the answer
+//   data-next     where to go afterwards, with a {field} filled in from the answer
 //   data-reveal   a field of the answer to show in #secret
 // A page's own script gets the answer as a `wardround:answer` event on the form or button.
 
@@ -11,7 +11,7 @@ import { refresh } from "./live.js";
 // Not `element.dataset`, which on a form is hidden by a field of that name.
 const option = (element, name) => element.getAttribute(`data-${name}`);
 
-function request(element, body, progress) {
+export function request(element, body, progress) {
   return new Promise((resolve, reject) => {
     const xhr = new XMLHttpRequest(); // fetch does not report an upload's progress
     xhr.open(option(element, "method") ?? "POST", option(element, "api"));
@@ -31,11 +31,14 @@ function explain({ response, status }) {
   return Object.entries(response).map(line).join("\n");
 }
 
-async function bodyOf(form) {
+async function bodyOf(form, submitter) {
   const group = form.querySelector("[data-at-least-one]");
   if (group && !group.querySelector(":checked")) throw new Error(group.dataset.atLeastOne);
-  const body = new FormData(form);
-  for (const { file, path } of await chosenFiles(form)) {
+  return withFiles(new FormData(form, submitter), await chosenFiles(form));
+}
+
+export function withFiles(body, files) {
+  for (const { file, path } of files) {
     body.append("files", file);
     body.append("paths", path);
   }
@@ -47,7 +50,7 @@ async function send(element, body, progress) {
   if (question && !confirm(question)) return;
   const answer = await request(element, body, progress);
   element.dispatchEvent(new CustomEvent("wardround:answer", { detail: answer }));
-  if (next) return location.assign(next.replace("{id}", answer?.id));
+  if (next) return location.assign(next.replace(/{(\w+)}/g, (_, field) => answer?.[field]));
   element.reset?.();
   if (reveal) {
     const secret = document.getElementById("secret");
@@ -60,17 +63,19 @@ async function send(element, body, progress) {
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (!option(form, "api")) return;
+  if (!option(form, "api") || event.defaultPrevented) return;
   event.preventDefault();
-  const [error, progress, button] = ["[data-error]", "progress", "button"].map((part) => form.querySelector(part));
+  const [error, progress] = ["[data-error]", "progress"].map((part) => form.querySelector(part));
+  const button = event.submitter ?? form.querySelector("button");
   const busy = (state) => {
     button.disabled = state;
     if (progress) progress.hidden = !state;
   };
+  const body = bodyOf(form, event.submitter); // first, as a disabled button gives no value
   error.hidden = true;
   busy(true);
   try {
-    await send(form, await bodyOf(form), progress);
+    await send(form, await body, progress);
   } catch (problem) {
     error.textContent = problem.message;
     error.hidden = false;

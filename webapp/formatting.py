@@ -20,6 +20,14 @@ def figure(value: float | None) -> str:
 
 
 @register.filter
+def percent(share: float | None) -> str:
+    """With a decimal where whole percents would hide a rare finding's score, or pass for certainty."""
+    if share is None or share == "":
+        return "—"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+@register.filter
 def when(moment: datetime | None) -> str:
     """A time that the browser rewrites in its own time zone."""
     if not moment:
@@ -28,5 +36,5 @@ def when(moment: datetime | None) -> str:
 
 
 @register.filter
-def badge(status: str) -> str:
-    return format_html('<span class="badge {}">{}</span>', status, in_words(status))
+def badge(status: str, text: str = "") -> str:
+    return format_html('<span class="badge {}">{}</span>', status, text or in_words(status))

@@ -10,9 +10,12 @@ from inference.tasks import TASKS
 from webapp.membership.models import Membership
 
 
+def place_name() -> str:
+    return Membership.objects.values_list("name", flat=True).first() or settings.ROLE.capitalize()
+
+
 def installation(request: HttpRequest) -> dict[str, object]:
-    place = Membership.objects.values_list("name", flat=True).first() or settings.ROLE.capitalize()
-    return {"role": settings.ROLE, "place": place, "tasks": TASKS.values(), "notice": NOTICE}
+    return {"role": settings.ROLE, "place": place_name(), "tasks": TASKS.values(), "notice": NOTICE}
 
 
 def page_of(request: HttpRequest, rows: QuerySet) -> Page:

@@ -3,6 +3,8 @@
 from typing import Any
 
 import django_filters
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
 from rest_framework import negotiation, pagination, serializers
 from rest_framework.request import Request
 
@@ -34,6 +36,10 @@ def valid(serializer: type[serializers.Serializer], request: Request, *, partial
     checked = serializer(data=request.data, partial=partial)
     checked.is_valid(raise_exception=True)
     return checked.validated_data
+
+
+def attachment(content: bytes, name: str, content_type: str) -> HttpResponse:
+    return HttpResponse(content, content_type, headers={"Content-Disposition": content_disposition_header(True, name)})
 
 
 class AnyAccept(negotiation.DefaultContentNegotiation):

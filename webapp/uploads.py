@@ -68,10 +68,8 @@ class FilesSerializer(serializers.Serializer):
 @contextmanager
 def stored(files: Sequence[Upload], paths: Sequence[str], folder: Path) -> Iterator[None]:
     """Move the files into `files/` in a new folder, and take that folder away again if the block fails."""
-    if paths and len(paths) != len(files):
-        raise Refused(f"There are {len(files)} files and {len(paths)} paths. Send one path a file, or none.")
     try:
-        for file, place in zip(files, _places(paths or [file.name or "" for file in files]), strict=True):
+        for file, place in zip(files, places_of(files, paths), strict=True):
             target = folder / "files" / place
             try:
                 target.parent.mkdir(parents=True, exist_ok=True)
@@ -82,6 +80,12 @@ def stored(files: Sequence[Upload], paths: Sequence[str], folder: Path) -> Itera
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
+
+
+def places_of(files: Sequence[Upload], paths: Sequence[str]) -> list[PurePosixPath]:
+    if paths and len(paths) != len(files):
+        raise Refused(f"There are {len(files)} files and {len(paths)} paths. Send one path a file, or none.")
+    return list(_places(paths or [file.name or "" for file in files]))
 
 
 def _places(paths: Sequence[str]) -> Iterator[PurePosixPath]:

@@ -1,10 +1,15 @@
 """Studies in any state, made without a worker."""
 
+import numpy as np
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from inference.prepared import SIZE, Prepared
 from inference.results import Finding, Outcome, Result
 from webapp.studies import actions
 from webapp.studies.models import Analysis, Study
+from webapp.studies.pictures import save_heat
+
+HOT = (30, 200)  # the row and column of the one hot pixel
 
 
 def upload(client, contents=(b"pixels",), key=None, **fields):
@@ -32,3 +37,15 @@ def scored(model=None, **scores):
 def analysed(client, result, **fields):
     """A study of its own files, with this result."""
     return finish(upload(client, [b"%d" % Study.objects.count()], **fields), Outcome(result))
+
+
+def with_pictures(client, **outcome):
+    """A study of two slices, of which the second has a mask along its top and one hot pixel; and those slices."""
+    images = np.random.default_rng(0).integers(256, size=(2, SIZE, SIZE), dtype=np.uint8)
+    masks, heat = np.zeros_like(images, bool), np.zeros_like(images, np.float32)
+    masks[1, :50], heat[1, *HOT] = True, 1
+    files = {"prepared": "p.safetensors", "heat": "h.safetensors", "slices": 2}
+    study = finish(upload(client), Outcome(scored(Mass=0.9, Edema=0.012), **files, **outcome))
+    Prepared(images, masks).save(study.latest.prepared_file)
+    save_heat(study.folder / study.latest.heat, heat)
+    return study, images

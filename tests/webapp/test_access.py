@@ -20,7 +20,7 @@ def paths(patterns, prefix=""):
             yield from paths(entry.url_patterns, route)
         else:
             route = re.sub(r"<uuid:\w+>|\(\?P<\w+>\[0-9a-f[^)]*\)", str(uuid.UUID(int=1)), route)
-            yield re.sub(r"\(\?P<\w+>[^)]*\)", "999", route.replace("(?P<layer>image|mask)", "image"))
+            yield re.sub(r"\(\?P<\w+>[^)]*\)", "999", route.replace("(?P<layer>image|mask|heat)", "image"))
 
 
 def may(role, path):

@@ -9,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from inference.prepared import SIZE, Prepared
+from inference.prepared import Prepared
 from inference.results import Outcome, Result
 from inference.scans import Patient, Series
-from tests.webapp.studies import finish, upload
-from webapp.studies.models import Analysis, Study
+from tests.webapp.studies import HOT, analysed, finish, scored, upload, with_pictures
+from webapp.global_models.serving import served_version
+from webapp.studies.listing import ORDERS
+from webapp.studies.models import Analysis, Label, Study
 from webapp.uploads import _places
 
 MARKUP = "<script>alert(1)</script>"
@@ -91,7 +93,7 @@ def test_lists_filter_and_paginate_in_a_constant_number_of_queries(clinician, dj
     assert (found(page_size=5, page=3)["count"], len(found(page_size=5, page=3)["results"])) == (12, 2)
     assert "status" in found(status="unheard-of")
     for path in ("/api/v1/studies/", "/studies/"):
-        with django_assert_max_num_queries(7):
+        with django_assert_max_num_queries(9):
             clinician.get(path)
 
 
@@ -134,12 +136,8 @@ def test_another_series_is_a_new_analysis_and_the_old_one_stays(clinician):
     assert Study.objects.get().latest.chosen_series == "5"
 
 
-def test_slices_and_masks_are_served_to_those_signed_in(clinician, caller):
-    images = np.random.default_rng(0).integers(256, size=(2, SIZE, SIZE), dtype=np.uint8)
-    masks = np.zeros_like(images, bool)
-    masks[1, :50] = True
-    study = finish(upload(clinician), Outcome(Result("done"), prepared="p.safetensors", slices=2))
-    Prepared(images, masks).save(study.folder / "p.safetensors")
+def test_slices_masks_and_heat_are_served_to_those_signed_in(clinician, caller):
+    study, images = with_pictures(clinician)
     second = clinician.get(f"/api/v1/studies/{study.pk}/analyses/").json()["results"][0]["slices"][1]
 
     def picture(layer):
@@ -147,5 +145,100 @@ def test_slices_and_masks_are_served_to_those_signed_in(clinician, caller):
 
     assert np.array_equal(picture("image"), images[1])
     assert picture("mask")[0, 0, 3] > 0 == picture("mask")[-1, -1, 3]
+    assert np.array_equal(np.argwhere(picture("heat")[..., 3]), [HOT])
     assert caller(None).get(second["image"]).status_code == 401
     assert clinician.get(second["image"].replace("/1/", "/2/")).status_code == 404
+
+
+@pytest.mark.parametrize("oriented", [True, False])
+def test_orientation_letters_are_shown_only_where_they_are_known(clinician, oriented):
+    page = clinician.get(f"/studies/{with_pictures(clinician, oriented=oriented)[0].pk}/").text
+    assert (">R</abbr>" in page, "Sides not known" in page) == (oriented, not oriented)
+
+
+def test_a_table_task_shows_its_measures_and_no_viewer(clinician):
+    result = Result("done", scores={"years": 71.24, "gap": 6.24}, verdict="estimate", summary="Older than 65.")
+    study = finish(upload(clinician, task="brain-age"), Outcome(result, prepared="p.safetensors"))
+    Prepared.of_measures({"Left-Hippocampus": 3456.5}).save(study.folder / "p.safetensors")
+    page = clinician.get(f"/studies/{study.pk}/").text
+    assert [text in page for text in ("71.2 years", "Left-Hippocampus", "data-viewer")] == [True, True, False]
+
+
+def test_a_repeated_upload_is_recognized_whatever_its_folder_is_called(clinician, caller, settings):
+    def send(client, top, **fields):
+        return upload(client, [b"1", b"2"], paths=[f"{top}/a", f"{top}/b"], **fields).json()
+
+    first = send(clinician, "scan")
+    folders = set(settings.HOME.path.glob("studies/*"))
+    again = send(caller("clinician", "colleague"), "scan (copy)")
+    assert (first["repeated"], again["repeated"], again["id"], again["source"]) == (False, True, first["id"], "scan")
+    assert (Analysis.objects.count(), set(settings.HOME.path.glob("studies/*"))) == (1, folders)
+    for other in ({"task": "alzheimer"}, {"reference": "order 2"}, {"age": 60}, {"key": "k"}):
+        assert not send(clinician, "scan", **other)["repeated"]
+
+
+@pytest.mark.parametrize(
+    ("served", "status", "analyses"), [("now", "done", 1), ("before", "done", 2), ("now", "failed", 2)]
+)
+def test_a_repeat_is_analysed_again_after_a_failure_or_a_change_of_model(clinician, served, status, analyses):
+    study = finish(upload(clinician), Outcome(Result(status)))
+    Analysis.objects.update(served=served_version("chest-xray") if served == "now" else "an older one")
+    again = upload(clinician).json()
+    assert (again["id"], again["status"] == "queued") == (str(study.pk), analyses == 2)
+    assert study.analyses.count() == analyses
+
+
+def test_the_same_files_under_another_patient_are_pointed_out(clinician):
+    upload(clinician, patient_id="first")
+    assert "also sent for" in clinician.get(f"/studies/{upload(clinician, patient_id='second').json()['id']}/").text
+
+
+def test_a_patients_other_studies_stand_beside_a_result(clinician):
+    earlier, other, now = (analysed(clinician, scored(Mass=0.9), patient_id=one) for one in ("p1", "p10", "p1"))
+    beside = clinician.get(f"/studies/{now.pk}/").context["of_patient"]
+    assert list(beside) == [earlier] != [other]
+    unnamed = [analysed(clinician, scored(Mass=0.9)) for _ in range(2)]
+    assert not clinician.get(f"/studies/{unnamed[0].pk}/").context["of_patient"]
+
+
+def test_the_worklist_sorts_by_urgency_and_a_review_takes_a_study_off_the_top(clinician):
+    results = {
+        "normal": scored(Mass=0.1),
+        "likely": scored(Mass=0.6),
+        "refused": Result("refused", "It is a knee."),
+        "reviewed": scored(Mass=0.99),
+        "certain": scored(Mass=0.9),
+        "unclear": scored(Mass=0.5),
+    }
+    studies = {name: analysed(clinician, result, reference=name) for name, result in results.items()}
+    clinician.post(f"/api/v1/studies/{studies['reviewed'].pk}/label/", {"agree": True})
+
+    def listed(**query):
+        return [study["reference"] for study in clinician.get("/api/v1/studies/", query).json()["results"]]
+
+    assert listed(order="urgent") == ["certain", "likely", "unclear", "refused", "normal", "reviewed"]
+    assert (listed(review="agreed"), listed(verdict="inconclusive")) == (["reviewed"], ["unclear"])
+
+
+@pytest.mark.parametrize(("text", "count"), [("MULLER, zoë", 1), ("p-17", 1), ("müller p-18", 0), ("%", 0), ("im0", 1)])
+def test_a_search_ignores_case_accents_and_order(clinician, text, count):
+    finish(upload(clinician), Outcome(Result("done"), patient=Patient("P-17", "Zoë Müller")))
+    assert clinician.get("/api/v1/studies/", {"search": text}).json()["count"] == count
+    assert len(clinician.get("/studies/", {"search": text}).context["page"]) == count
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_no_order_of_the_worklist_sorts_every_study(order):
+    assert "TEMP B-TREE" not in Study.objects.order_by(*ORDERS[order])[:50].explain()
+
+
+def test_deleting_a_study_leaves_nothing_of_it(clinician, settings, django_capture_on_commit_callbacks):
+    study, _ = with_pictures(clinician)
+    clinician.post(f"/api/v1/studies/{study.pk}/label/", {"agree": True})
+    cached = settings.HOME.cache.path / study.latest.prepared
+    cached.parent.mkdir(exist_ok=True)
+    cached.hardlink_to(study.latest.prepared_file)
+    with django_capture_on_commit_callbacks(execute=True):
+        assert clinician.delete(f"/api/v1/studies/{study.pk}/").status_code == 204
+    assert (study.folder.exists(), cached.exists()) == (False, False)
+    assert [model.objects.count() for model in (Study, Analysis, Label)] == [0, 0, 0]

@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from inference.errors import Refused
+from tests.webapp.studies import upload
 from webapp.accounts.models import User
 from webapp.datasets.models import Dataset
 from webapp.enrollments.models import Enrollment
@@ -90,3 +91,16 @@ def test_a_site_whose_client_keeps_dying_pauses_and_says_why(work):
     enrollment = Enrollment.objects.create(id=uuid.uuid4(), plan={}, status="enrolled", run_status="running")
     work(enrollment, raising(ChildDied("It was killed.")))
     assert (enrollment.status, enrollment.problem) == ("paused", "It was killed.")
+
+
+def test_a_study_that_is_deleted_while_it_is_analysed_leaves_no_files(work, clinician):
+    study = Study.objects.get(pk=upload(clinician).json()["id"])
+
+    def child(arguments, progress):
+        clinician.delete(f"/api/v1/studies/{study.pk}/")
+        (arguments["folder"] / "late.safetensors").touch()
+        return {"result": {"status": "done"}, "patient": {"id": "p1"}}
+
+    with pytest.raises(Analysis.DoesNotExist):
+        work(study.latest, child)
+    assert not study.folder.exists()

@@ -23,6 +23,11 @@ def serving(task: str) -> Served | None:
     return _received(_newest(task)) or _starter(task)
 
 
+def served_version(task: str) -> str:
+    served = serving(task)
+    return served.card.version if served else ""
+
+
 def describe(task: str, version: str | None) -> Served | None:
     """The model that gave a result, if this site still has it."""
     starter = _starter(task)

@@ -1,69 +1,96 @@
 import hashlib
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from pathlib import PurePosixPath
 from typing import Any
 
-from django.db import IntegrityError, transaction
+from django.conf import settings
+from django.db import transaction
 
 from inference.errors import Refused
-from inference.results import Outcome
+from inference.results import Outcome, Result
 from inference.scans import Patient
-from inference.tasks import TASKS
 from webapp.accounts.models import User
 from webapp.errors import Conflict
 from webapp.events.actions import publish
 from webapp.events.models import Topic
+from webapp.global_models.serving import served_version
 from webapp.studies.labels import checked_labels, model_answer
-from webapp.studies.models import UNDER_WAY, Analysis, Label, Status, Study
-from webapp.uploads import Upload, stored
+from webapp.studies.listing import restate
+from webapp.studies.models import Analysis, Label, Status, Study
+from webapp.uploads import Upload, places_of, stored
+
+
+class _Repeated(Exception):
+    def __init__(self, study: Study) -> None:
+        self.study = study
 
 
 def upload_study(
     user: User, idempotency_key: str, task: str, files: Sequence[Upload], paths: Sequence[str], **details: Any
-) -> Study:
-    """Store a study and queue its analysis. Repeated with the same key, it returns the study that it made before."""
-    request = json.dumps([task, sorted(file.digest for file in files), details], sort_keys=True)
-    fingerprint = hashlib.sha256(request.encode()).hexdigest()
-    study = Study(uploader=user, idempotency_key=idempotency_key, fingerprint=fingerprint, **details)
-    study.typed_patient_id = study.patient_id
+) -> tuple[Study, bool]:
+    """Store a study and queue its analysis. Returns the study, and whether an earlier upload had already made it."""
+    places = places_of(files, paths)
+    top = PurePosixPath(os.path.commonpath(places))
+    content = _hash(sorted((str(place.relative_to(top)), f.digest) for place, f in zip(places, files, strict=True)))
+    study = Study(uploader=user, idempotency_key=idempotency_key, task=task, content=content, **details)
+    study.fingerprint = _hash([task, content, details])
+    study.source, study.typed_patient_id = _storable(top.name), study.patient_id
     try:
         with stored(files, paths, study.folder), transaction.atomic():
+            User.objects.select_for_update().get(pk=user.pk)  # a retry may arrive while its first try is being stored
+            if earlier := _earlier_upload(study):
+                raise _Repeated(earlier)
             study.save(force_insert=True)
             _queue(study, task, "")
-    except IntegrityError:
-        study = Study.objects.get(uploader=user, idempotency_key=idempotency_key)
-        if study.fingerprint != fingerprint:
-            raise Conflict("This Idempotency-Key was used for a different upload. Give each its own key.") from None
-    return study
+    except _Repeated as repeated:
+        return (repeated.study if idempotency_key else _brought_up_to_date(repeated.study)), True
+    return study, False
+
+
+def _earlier_upload(study: Study) -> Study | None:
+    if not study.idempotency_key:
+        return Study.objects.filter(content=study.content, fingerprint=study.fingerprint, task=study.task).first()
+    earlier = Study.objects.filter(uploader=study.uploader, idempotency_key=study.idempotency_key).first()
+    if earlier and earlier.fingerprint != study.fingerprint:
+        raise Conflict("This Idempotency-Key was used for a different upload. Give each its own key.")
+    return earlier
 
 
 @transaction.atomic
-def analyse_again(study: Study, task: str | None = None, series: str = "") -> Study:
+def _brought_up_to_date(study: Study) -> Study:
+    """Whoever sends a study again gets what a first upload would get now, and not an old model's result."""
+    latest = _locked_latest(study)
+    if not latest.under_way and (latest.status == Status.FAILED or latest.served != served_version(latest.task)):
+        _queue(latest.study, latest.task, latest.chosen_series)
+    return latest.study
+
+
+@transaction.atomic
+def analyse_again(study: Study, task: str | None = None, series: str | None = None) -> Study:
     """Queue another analysis, for another task or series or with the newest model. Earlier ones are kept."""
-    study = Study.objects.select_for_update().get(pk=study.pk)
-    latest = study.analyses.get(pk=study.latest_id or "")
-    if latest.status in UNDER_WAY:
-        raise Conflict("This study is still being analysed. Wait for that result.")
-    _queue(study, task or latest.task, series)
-    return study
+    latest = _finished_latest(study)
+    task = task or latest.task
+    if series is None:
+        series = latest.chosen_series if task == latest.task else ""
+    _queue(latest.study, task, series)
+    return latest.study
 
 
 @transaction.atomic
 def label_study(study: Study, clinician: User, *, agree: bool = False, labels: Sequence[str] = ()) -> Label:
     """Agree with the latest result, or say what the study shows. It replaces an earlier label for that task."""
-    study = Study.objects.select_for_update().get(pk=study.pk)
-    analysis = study.analyses.get(pk=study.latest_id or "")
-    if analysis.status in UNDER_WAY:
-        raise Conflict("This study is still being analysed. Wait for that result.")
+    analysis = _finished_latest(study)
     answer = model_answer(analysis)
-    if agree and answer is None:
-        raise Conflict("This result has no definite answer to agree with. Give the labels instead.")
     if agree and labels:
         raise Refused("Either agree or give labels, not both.")
-    given = answer if agree else checked_labels(TASKS[analysis.task], labels)
-    fields = {"analysis": analysis, "labels": given, "clinician": clinician}
-    fields["agrees"] = None if answer is None else given == answer
+    if agree and answer is None:
+        raise Conflict("This result has no definite answer to agree with. Give the labels instead.")
+    given = answer if agree else checked_labels(analysis.definition, labels)
+    agrees = None if answer is None else given == answer
+    fields = {"analysis": analysis, "labels": given, "agrees": agrees, "clinician": clinician}
     label, _ = Label.objects.update_or_create(study=study, task=analysis.task, defaults=fields)
     _changed(analysis)
     return label
@@ -71,9 +98,18 @@ def label_study(study: Study, clinician: User, *, agree: bool = False, labels: S
 
 @transaction.atomic
 def remove_label(study: Study) -> None:
-    analysis = study.analyses.get(pk=study.latest_id or "")
+    analysis = _locked_latest(study)
     study.labels.filter(task=analysis.task).delete()
     _changed(analysis)
+
+
+@transaction.atomic
+def delete(study: Study) -> None:
+    """Delete a study with its files, analyses and labels, and all that was prepared from it."""
+    folder = study.folder
+    publish(Topic.STUDIES, study.id, "deleted")
+    study.delete()
+    transaction.on_commit(lambda: settings.HOME.cache.remove_with(folder))
 
 
 @transaction.atomic
@@ -84,6 +120,7 @@ def report_stage(analysis: Analysis, stage: str) -> None:
 
 @transaction.atomic
 def finish(analysis: Analysis, outcome: Outcome) -> None:
+    analysis.advance()  # the study may have been deleted
     result = outcome.result
     if outcome.patient:
         result = replace(result, warnings=(*_adopt(analysis.study, outcome.patient), *result.warnings))
@@ -91,11 +128,20 @@ def finish(analysis: Analysis, outcome: Outcome) -> None:
         status=result.status,
         stage="",
         result=asdict(result),
+        model=result.model or "",
+        verdict=result.verdict or "",
+        score=_leading_score(result),
         series=[asdict(one) for one in outcome.series],
         prepared=outcome.prepared,
+        heat=outcome.heat,
         slices=outcome.slices,
+        oriented=outcome.oriented,
     )
     _changed(analysis)
+
+
+def _leading_score(result: Result) -> float | None:
+    return max((finding.score for finding in result.findings), default=result.scores.get("gap"))
 
 
 def _adopt(study: Study, patient: Patient) -> list[str]:
@@ -115,6 +161,23 @@ def _storable(text: str) -> str:
     return "".join(filter(str.isprintable, text))[:200]
 
 
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _locked_latest(study: Study) -> Analysis:
+    locked = Study.objects.select_for_update().filter(pk=study.pk).first()
+    if not locked:
+        raise Conflict("This study has just been deleted.")
+    return locked.analyses.get(pk=locked.latest_id or "")
+
+
+def _finished_latest(study: Study) -> Analysis:
+    if (latest := _locked_latest(study)).under_way:
+        raise Conflict("This study is still being analysed. Wait for that result.")
+    return latest
+
+
 def _queue(study: Study, task: str, series: str) -> None:
     study.latest = Analysis.objects.create(study=study, task=task, chosen_series=series)
     study.save(update_fields=["latest"])
@@ -122,6 +185,6 @@ def _queue(study: Study, task: str, series: str) -> None:
     _changed(study.latest)
 
 
-def _changed(analysis: Analysis) -> None:
-    analysis.study.save(update_fields=["updated"])
-    publish(Topic.STUDIES, analysis.study_id, "analysis", status=analysis.status, stage=analysis.stage)
+def _changed(latest: Analysis) -> None:
+    restate(latest.study, latest)
+    publish(Topic.STUDIES, latest.study_id, "analysis", status=latest.status, stage=latest.stage)

@@ -54,6 +54,15 @@ def checked_labels(task: Task, labels: Sequence[str]) -> list[str]:
     return [label for label in task.labels if label in labels]
 
 
+def label_choices(analysis: Analysis) -> list[str]:
+    """The labels that a clinician can give in one click, other than the model's own answer."""
+    task, answer = analysis.definition, model_answer(analysis)
+    if task.estimates_age:
+        return []
+    offered = (task.normal,) if task.multi_label else task.labels
+    return [label for label in offered if checked_labels(task, [label]) != answer]
+
+
 def model_answer(analysis: Analysis) -> list[str] | None:
     """The labels that a result amounts to, or None if it names none for certain."""
     task, result = analysis.definition, analysis.result or {}

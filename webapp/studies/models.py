@@ -5,6 +5,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
+from inference.prepared import Prepared
 from inference.tasks import TASKS, Task
 from webapp.accounts.models import User
 from webapp.choices import task_choices
@@ -19,6 +20,20 @@ class Status(models.TextChoices):
     FAILED = "failed"
 
 
+class Verdict(models.TextChoices):
+    FINDING = "finding"
+    INCONCLUSIVE = "inconclusive"
+    NORMAL = "normal", "No finding"
+    ESTIMATE = "estimate"
+
+
+class Review(models.TextChoices):
+    OPEN = "open", "Not reviewed"
+    AGREED = "agreed"
+    CORRECTED = "corrected"
+    LABELED = "labeled"  # where the model gave no answer to agree with
+
+
 UNDER_WAY = (Status.QUEUED, Status.RUNNING)
 
 
@@ -26,19 +41,33 @@ class Study(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     uploader = models.ForeignKey(User, models.PROTECT)
     reference = models.CharField(max_length=200, blank=True, db_index=True)
+    source = models.CharField(max_length=255, blank=True)  # the name of the file or folder that was sent
     patient_id = models.CharField(max_length=200, blank=True, db_index=True)
     typed_patient_id = models.CharField(max_length=200, blank=True)  # as given with the upload
     patient_name = models.CharField(max_length=200, blank=True)
     age = models.FloatField(null=True, blank=True)
     sex = models.CharField(max_length=1, blank=True, choices=[("F", "Female"), ("M", "Male")])
     idempotency_key = models.CharField(max_length=255, blank=True)
-    fingerprint = models.CharField(max_length=64)  # of the upload, to tell a repeat from a reused key
+    content = models.CharField(max_length=64, db_index=True)  # a hash of the files
+    fingerprint = models.CharField(max_length=64)  # a hash of the files, the task and all that was typed
     latest = models.OneToOneField("Analysis", models.SET_NULL, null=True, related_name="+")
     created = models.DateTimeField(auto_now_add=True, db_index=True)
     updated = models.DateTimeField(auto_now=True, db_index=True)
 
+    # Kept in step by `listing.restate`, so that the worklist can filter and sort without a join.
+    task = models.CharField(max_length=40, choices=task_choices)
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    verdict = models.CharField(max_length=12, choices=Verdict, blank=True)
+    review = models.CharField(max_length=10, choices=Review, default=Review.OPEN)
+    urgency = models.FloatField(default=0)
+    words = models.TextField(blank=True)  # what a search looks through
+
     class Meta:
         ordering = ["-created"]
+        indexes = [
+            models.Index(fields=["-urgency", "-created"]),
+            models.Index(fields=["task", "status", "verdict", "review"]),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["uploader", "idempotency_key"], condition=~Q(idempotency_key=""), name="one_study_a_key"
@@ -52,6 +81,21 @@ class Study(models.Model):
     def folder(self) -> Path:
         return settings.HOME / "studies" / str(self.id)
 
+    @property
+    def title(self) -> str:
+        return self.patient_name or self.patient_id or self.reference or self.source or "Unnamed study"
+
+    @property
+    def facts(self) -> list[str]:
+        """What else tells it from other studies."""
+        age = "" if self.age is None else f"{self.age:.3g} y"
+        return [fact for fact in (self.patient_id, age, self.sex, self.reference) if fact and fact != self.title]
+
+    @property
+    def label(self) -> "Label | None":
+        """The one for the latest analysis's task."""
+        return next((label for label in self.labels.all() if label.task == self.task), None)
+
 
 class Analysis(Job):
     task_name = "analyse_study"
@@ -61,17 +105,26 @@ class Analysis(Job):
     study = models.ForeignKey(Study, models.CASCADE, related_name="analyses")
     task = models.CharField(max_length=40, choices=task_choices)
     chosen_series = models.CharField(max_length=300, blank=True)  # blank leaves the choice to the reader
+    served = models.CharField(max_length=64, blank=True)  # the model that the site served when the analysis began
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
     stage = models.CharField(max_length=60, blank=True)
+    model = models.CharField(
+        max_length=64, blank=True
+    )  # the one that scored it; this and the next two are the result's
+    verdict = models.CharField(max_length=12, choices=Verdict, blank=True)
+    score = models.FloatField(null=True)  # the highest finding's, or an estimate's gap in years
     series = models.JSONField(default=list)  # of inference.scans.Series
     result = models.JSONField(null=True)  # an inference.results.Result
     prepared = models.CharField(max_length=100, blank=True)  # a file in the study's folder
+    heat = models.CharField(max_length=100, blank=True)  # another
     slices = models.PositiveIntegerField(default=0)
+    oriented = models.BooleanField(default=False)  # as in inference.results.Outcome
     created = models.DateTimeField(auto_now_add=True)
     updated = models.DateTimeField(auto_now=True)
 
     class Meta:
         ordering = ["-created"]
+        indexes = [models.Index(fields=["task", "created", "status", "verdict", "model", "score"])]  # the monitor's
 
     def __str__(self) -> str:
         return str(self.id)
@@ -81,13 +134,27 @@ class Analysis(Job):
         return TASKS[self.task]
 
     @property
+    def under_way(self) -> bool:
+        return self.status in UNDER_WAY
+
+    @property
     def prepared_file(self) -> Path:
-        """The slices and masks that the model saw."""
+        """The slices and masks, or the measures, that the model saw."""
         return self.study.folder / self.prepared
 
     @property
-    def ranked_scores(self) -> list[tuple[str, float]]:
-        return sorted((self.result or {}).get("scores", {}).items(), key=lambda score: -score[1])
+    def measures(self) -> dict[str, float]:
+        return Prepared.load(self.prepared_file).measures if self.prepared and not self.slices else {}
+
+    @property
+    def in_brief(self) -> str:
+        return self.result["reason"] or self.result["summary"] if self.result else self.stage
+
+    @property
+    def key_slice(self) -> int:
+        """The one to show first."""
+        worst = (self.result or {}).get("worst_slice")
+        return self.slices // 2 if worst is None else worst
 
 
 class Label(models.Model):
@@ -106,3 +173,8 @@ class Label(models.Model):
 
     def __str__(self) -> str:
         return f"{self.study_id} {self.task}"
+
+    @property
+    def names(self) -> list[str]:
+        """The labels, with a word for none."""
+        return self.labels or [TASKS[self.task].normal or "healthy control"]

@@ -1,5 +1,4 @@
 import math
-from typing import Any
 
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema_field
@@ -34,7 +33,12 @@ class UploadSerializer(FilesSerializer):
 
 class AgainSerializer(serializers.Serializer):
     task = TaskField(required=False)
-    series = serializers.CharField(max_length=300, allow_blank=True, default="", help_text="The id of a usable series.")
+    series = serializers.CharField(
+        max_length=300,
+        allow_blank=True,
+        required=False,
+        help_text="The id of a usable series, or blank for the best. Left out, an earlier choice for this task stays.",
+    )
 
 
 class NewLabelSerializer(serializers.Serializer):
@@ -49,17 +53,30 @@ class NewLabelSerializer(serializers.Serializer):
 
 class LabelSerializer(serializers.ModelSerializer):
     labels = serializers.ListField(child=serializers.CharField())
+    names = serializers.ListField(child=serializers.CharField(), help_text="The labels, with a word for none.")
     clinician = serializers.CharField(source="clinician.username")
 
     class Meta:
         model = Label
-        fields = ["task", "labels", "agrees", "clinician", "updated"]
+        fields = ["task", "labels", "names", "agrees", "clinician", "updated"]
+
+
+class FindingSerializer(serializers.Serializer):
+    label = serializers.CharField()
+    score = serializers.FloatField()
+    threshold = serializers.FloatField()
+    sensitivity = serializers.FloatField(allow_null=True)
+    specificity = serializers.FloatField(allow_null=True)
+    call = serializers.CharField(help_text="present, absent or inconclusive.")
 
 
 class ResultSerializer(serializers.Serializer):
     status = serializers.CharField(help_text="done, refused or failed.")
     reason = serializers.CharField(allow_null=True)
     scores = serializers.DictField(child=serializers.FloatField())
+    verdict = serializers.CharField(allow_null=True, help_text="finding, inconclusive, normal or estimate.")
+    summary = serializers.CharField()
+    findings = FindingSerializer(many=True)
     warnings = serializers.ListField(child=serializers.CharField())
     model = serializers.CharField(allow_null=True)
     worst_slice = serializers.IntegerField(allow_null=True)
@@ -79,41 +96,59 @@ class SeriesSerializer(serializers.Serializer):
 class SliceSerializer(serializers.Serializer):
     image = serializers.CharField()
     mask = serializers.CharField()
+    heat = serializers.CharField(required=False)
 
 
 class AnalysisSerializer(serializers.ModelSerializer):
     result = ResultSerializer(allow_null=True)
     series = SeriesSerializer(many=True)
     slices = serializers.SerializerMethodField()
+    oriented = serializers.BooleanField(
+        help_text="The slices are axial, face up, with the patient's right on the left."
+    )
+    measures = serializers.DictField(child=serializers.FloatField(), help_text="What a table task read.")
+    report = serializers.SerializerMethodField()
 
     class Meta:
         model = Analysis
-        fields = ["id", "task", "status", "stage", "result", "series", "slices", "created", "updated"]
+        fields = [
+            *("id", "task", "status", "stage", "result", "series"),
+            *("slices", "oriented", "measures", "report", "created", "updated"),
+        ]
 
     @extend_schema_field(SliceSerializer(many=True))
     def get_slices(self, analysis: Analysis) -> list[dict[str, str]]:
-        where: dict[str, Any] = {"pk": analysis.study_id, "analysis": analysis.id}
+        layers = ("image", "mask", "heat") if analysis.heat else ("image", "mask")
         return [
-            {
-                layer: reverse("study-picture", kwargs={**where, "layer": layer, "index": i})
-                for layer in ("image", "mask")
-            }
-            for i in range(analysis.slices)
+            {layer: reverse("study-picture", args=[analysis.study_id, analysis.id, layer, index]) for layer in layers}
+            for index in range(analysis.slices)
         ]
+
+    def get_report(self, analysis: Analysis) -> str:
+        return reverse("study-report", args=[analysis.study_id, analysis.id])
 
 
 class StudySerializer(serializers.ModelSerializer):
     """A study with its latest analysis."""
 
+    analysis = serializers.UUIDField(source="latest_id")
     task = serializers.CharField(source="latest.task")
     status = serializers.ChoiceField(Status.choices, source="latest.status")
     stage = serializers.CharField(source="latest.stage")
     result = ResultSerializer(source="latest.result", allow_null=True)
     series = SeriesSerializer(source="latest.series", many=True)
+    label = LabelSerializer(allow_null=True)
 
     class Meta:
         model = Study
         fields = [
-            *("id", "reference", "patient_id", "patient_name", "age", "sex"),
-            *("task", "status", "stage", "result", "series", "created", "updated"),
+            *("id", "source", "reference", "patient_id", "patient_name", "age", "sex"),
+            *("analysis", "task", "status", "stage", "result", "series", "review", "label", "created", "updated"),
         ]
+
+
+class UploadedSerializer(StudySerializer):
+    repeated = serializers.BooleanField(help_text="Whether an earlier upload had already made this study.")
+
+    class Meta(StudySerializer.Meta):
+        fields = [*StudySerializer.Meta.fields, "repeated"]

@@ -5,43 +5,69 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from inference.limits import MAX_BYTES, MAX_FILES, in_words
-from inference.tasks import TASKS
 from webapp.accounts.access import CLINICIANS, requires
+from webapp.choices import task_choices
 from webapp.events.actions import socket_path
 from webapp.events.models import Topic
-from webapp.global_models.serving import describe
+from webapp.global_models.serving import served_version
+from webapp.global_models.wording import about_model
 from webapp.pages import page_of
-from webapp.studies.models import UNDER_WAY, Analysis, Study
+from webapp.rest import attachment
+from webapp.studies.labels import label_choices, model_answer
+from webapp.studies.listing import ORDERS, StudyFilter
+from webapp.studies.models import UNDER_WAY, Review, Status, Study, Verdict
 from webapp.studies.pictures import png
 from webapp.studies.serializers import AnalysisSerializer
+
+OTHERS_SHOWN = 8
+FILTERS = [
+    ("task", "Kind of study", [("", "All kinds"), *task_choices()]),
+    ("verdict", "Result", [("", "Any result"), *Verdict.choices]),
+    ("status", "Status", [("", "Any status"), *Status.choices]),
+    ("review", "Review", [("", "Any review"), *Review.choices]),
+    ("order", "Order", [("", "Newest first"), ("urgent", "Most urgent first"), ("oldest", "Oldest first")]),
+]
 
 
 @requires(CLINICIANS)
 def worklist(request: HttpRequest) -> HttpResponse:
     context = {
         "socket": socket_path(Topic.STUDIES),
-        "page": page_of(request, Study.objects.select_related("latest")),
+        "page": page_of(request, StudyFilter(request.GET, Study.objects.prefetch_related("latest")).qs),
+        "filters": [
+            (name, title, [(value, text, value == request.GET.get(name)) for value, text in choices])
+            for name, title, choices in FILTERS
+        ],
+        "filtered": any(request.GET.get(name) for name in StudyFilter.base_filters if name != "order"),
         "limits": f"{MAX_FILES:,} files and {in_words(MAX_BYTES)}",
     }
     return render(request, "studies/worklist.html", context)
 
 
 @requires(CLINICIANS)
-def study(request: HttpRequest, pk: UUID) -> HttpResponse:
+def study(request: HttpRequest, pk: UUID, analysis: UUID | None = None) -> HttpResponse:
     socket = socket_path(Topic.STUDIES, pk)
     found = get_object_or_404(Study, pk=pk)
-    analysis = get_object_or_404(Analysis, pk=found.latest_id)
-    result = analysis.result or {}
+    shown = get_object_or_404(found.analyses, pk=analysis or found.latest_id)
+    others = Study.objects.exclude(pk=pk)
+    of_patient = others.filter(patient_id=found.patient_id) if found.patient_id else others.none()
+    unreviewed = others.filter(review=Review.OPEN).exclude(status__in=UNDER_WAY)
     context = {
         "socket": socket,
         "study": found,
-        "analysis": analysis,
-        "under_way": analysis.status in UNDER_WAY,
-        "task": TASKS[analysis.task],
-        "slices": AnalysisSerializer(analysis).data["slices"],
-        "first_slice": analysis.slices // 2 if result.get("worst_slice") is None else result["worst_slice"],
-        "model": describe(analysis.task, result.get("model")),
-        "earlier": found.analyses.exclude(pk=analysis.pk),
+        "analysis": shown,
+        "result": shown.result,
+        "task": shown.definition,
+        "is_latest": shown.pk == found.latest_id,
+        "slices": AnalysisSerializer().get_slices(shown),
+        "about_model": about_model(shown.model),
+        "other_model": served_version(shown.task) not in ("", shown.served),
+        "can_agree": model_answer(shown) is not None,
+        "choices": label_choices(shown),
+        "analyses": found.analyses.exclude(pk=shown.pk),
+        "of_patient": of_patient.prefetch_related("latest")[:OTHERS_SHOWN],
+        "twin": others.filter(content=found.content).exclude(patient_id__in=["", found.patient_id]).first(),
+        "next": unreviewed.order_by(*ORDERS["urgent"]).first(),
     }
     return render(request, "studies/study.html", context)
 
@@ -52,4 +78,4 @@ def phantom(request: HttpRequest) -> HttpResponse:
     from inference.phantoms import draw_phantom  # OpenCV is not worth its memory until someone asks
 
     image = png(draw_phantom(secrets.randbits(32), lesion="lesion" in request.GET))
-    return HttpResponse(image, "image/png", headers={"Content-Disposition": 'attachment; filename="phantom.png"'})
+    return attachment(image, "phantom.png", "image/png")

@@ -1,5 +1,6 @@
 """Reading, preparing and scoring studies."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from inference import preprocessing
@@ -11,7 +12,9 @@ from inference.prediction import load_model, predict
 from inference.prepared import Prepared
 from inference.reading import read_study
 from inference.results import Outcome, Result
+from inference.scans import Patient, Study, Volume
 from inference.tasks import TASKS
+from webapp.studies.pictures import save_heat
 from workers.children.loop import Report
 
 
@@ -21,7 +24,10 @@ def warm(report: Report) -> None:
         backbone(task.recipe.backbone)
 
 
-def analyse(report: Report, folder: Path, task: str, series: str, model: Path, cache: Cache) -> Outcome:
+def analyse(
+    report: Report, folder: Path, task: str, series: str, typed: Patient, model: Path, cache: Cache, heat: str
+) -> Outcome:
+    """`typed` is what the upload said of the patient, and `heat` the name for the heat map's file."""
     kind = TASKS[task].kind
     warm(report)
     loaded = load_model(model)
@@ -29,10 +35,30 @@ def analyse(report: Report, folder: Path, task: str, series: str, model: Path, c
     try:
         report("Reading the files")
         study = read_study([folder / "files"], kind, series or None)
+        study = replace(study, patient=_completed(study.patient, typed))
         file = prepare_cached(study, kind, cache, folder, report)
         report("Scoring")
         prepared = Prepared.load(file)
-        result = predict(loaded, study, prepared).result
+        prediction = predict(loaded, study, prepared)
     except Refused as refusal:
         return Outcome(Result("refused", str(refusal)), refusal.series, study.patient if study else None)
-    return Outcome(result, study.series, study.patient, file.name, len(prepared.images))
+    if prediction.heat is not None:
+        save_heat(folder / heat, prediction.heat)
+    return Outcome(
+        prediction.result,
+        study.series,
+        study.patient,
+        file.name,
+        len(prepared.images),
+        heat="" if prediction.heat is None else heat,
+        oriented=is_oriented(study),
+    )
+
+
+def is_oriented(study: Study) -> bool:
+    """Only a volume is turned one known way, and its reader warns where the file leaves the sides in doubt."""
+    return isinstance(study.scan, Volume) and not any("left and right" in warning for warning in study.warnings)
+
+
+def _completed(read: Patient, typed: Patient) -> Patient:
+    return replace(read, age=typed.age if read.age is None else read.age, sex=read.sex or typed.sex)

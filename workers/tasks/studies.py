@@ -3,9 +3,10 @@ from pydantic import TypeAdapter
 
 from inference.errors import Refused
 from inference.results import Outcome, Result
+from inference.scans import Patient
 from webapp.global_models.serving import serving
 from webapp.studies import actions
-from webapp.studies.models import Analysis
+from webapp.studies.models import Analysis, Study
 from workers.supervision import Child, ChildFailed, OverLimit
 from workers.tasks.leased import MEMORY_CAP, task_for
 
@@ -18,15 +19,22 @@ _OUTCOME = TypeAdapter(Outcome)
 
 @task_for(Analysis)
 def analyse_study(analysis: Analysis) -> None:
-    actions.report_stage(analysis, LOADING)
+    folder = analysis.study.folder
     try:
-        outcome = _analyse(analysis)
+        actions.report_stage(analysis, LOADING)
+        actions.finish(analysis, _outcome(analysis))
+    finally:
+        if not Study.objects.filter(pk=analysis.study_id).exists():  # the child may have written since the deletion
+            settings.HOME.cache.remove_with(folder)
+
+
+def _outcome(analysis: Analysis) -> Outcome:
+    try:
+        return _analyse(analysis)
     except (ChildFailed, Refused) as error:  # a refusal of the study itself comes back as an outcome
         if isinstance(error, OverLimit) and analysis.stage != LOADING:
-            outcome = Outcome(Result("refused", f"This study is too large to analyse. {error}"))
-        else:
-            outcome = Outcome(Result("failed", f"{error} The study is stored, and can be analysed again."))
-    actions.finish(analysis, outcome)
+            return Outcome(Result("refused", f"This study is too large to analyse. {error}"))
+        return Outcome(Result("failed", f"{error} The study is stored, and can be analysed again."))
 
 
 def _analyse(analysis: Analysis) -> Outcome:
@@ -34,12 +42,15 @@ def _analyse(analysis: Analysis) -> Outcome:
     if not served:
         reason = f"This site has no model for {analysis.task} yet. Analyse the study again once a run has trained one."
         return Outcome(Result("refused", reason))
+    analysis.advance(served=served.card.version)
     arguments = {
         "folder": analysis.study.folder,
         "task": analysis.task,
         "series": analysis.chosen_series,
+        "typed": Patient(age=analysis.study.age, sex=analysis.study.sex),
         "model": served.file,
         "cache": settings.HOME.cache,
+        "heat": f"heat-{analysis.id}.safetensors",
     }
     answer = engine.call(
         "analyse",

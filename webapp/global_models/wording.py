@@ -1,0 +1,2 @@
+def about_model(version: str) -> list[str]:
+    return []
