@@ -1,6 +1,6 @@
 """The same patients again: in the folds of a cross-validation, or with their labels shuffled."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle
 
@@ -33,7 +33,7 @@ def folds(task: Task, examples: Sequence[Example], count: int, seed: int = 0) ->
 def shuffle_labels(task: Task, examples: Sequence[Example], seed: int) -> list[Example]:
     """The examples in their order. Each patient takes the labels, or the age, of another in the same split."""
     patients = shuffled(by_patient(examples), seed)
-    donors = {}
+    donors: dict[str, Iterator[Example]] = {}
     for split in Split:
         alike = [patient for patient in patients if patient[0].split is split]
         donors |= dict(zip(sorted(patient[0].patient for patient in alike), map(cycle, alike), strict=True))

@@ -10,6 +10,19 @@ from inference.evaluation.vectors import NOBODY, SEXES, Floats
 from inference.tasks import Task
 
 SMALLEST_GROUP = 10  # patients: a smaller group by sex or age is not shown
+TITLES = {  # of the figures that sum up an evaluation
+    "auroc": "AUROC",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "Precision",
+    "f1": "F1",
+    "inconclusive": "Share inconclusive",
+    "conclusive_accuracy": "Accuracy on the rest",
+    "mae": "Mean absolute error, years",
+    "bias": "Mean gap to true age, years",
+}
 
 _ROC_POINTS = 40
 _RATES = ("sensitivity", "specificity", "precision", "f1")
