@@ -9,7 +9,7 @@ from flwr.serverapp import Grid
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
-from federation.mailbox import Mailbox
+from federation.mailbox import Letter, Mailbox
 from federation.refusals import Refusal, RefusalError
 from federation.roll_call import Patience
 from federation.wire import as_error, decode, encode
@@ -50,16 +50,15 @@ class MailboxGrid(Grid):
         return ids
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterator[Message]:
+        """Goes on for as long as replies keep coming, so that a quick step of a sum waits for no poll."""
         requests = {message.metadata.message_id: message for message in self._waiting.values()}
-        for message_id, data in self._mailbox.collect([i for i in message_ids if i in requests]).items():
-            # Who answered what is taken from the mailbox, which has authenticated the site, and not from the reply.
-            request = self._waiting.pop(requests[message_id].metadata.dst_node_id)
-            try:
-                reply = decode(data)
-            except RefusalError:
-                yield Message(as_error(Refusal.UNREADABLE_REPLY), reply_to=request)
-            else:
-                yield Message(reply.error if reply.has_error() else reply.content, reply_to=request)
+        requests = {message_id: requests[message_id] for message_id in message_ids if message_id in requests}
+        while requests and (letters := self._mailbox.collect(list(requests))):
+            while letters:
+                # Who answered what is taken from the mailbox, which has authenticated the site, and not from the reply.
+                message_id = next(iter(letters))
+                request = self._waiting.pop(requests.pop(message_id).metadata.dst_node_id)
+                yield _reply(request, letters.pop(message_id))
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> list[Message]:
         patience = Patience()
@@ -70,3 +69,11 @@ class MailboxGrid(Grid):
             time.sleep(patience.poll)
             replies += self.pull_messages(ids)
         return replies
+
+
+def _reply(request: Message, letter: Letter) -> Message:
+    try:
+        reply = decode(letter)
+    except RefusalError:
+        return Message(as_error(Refusal.UNREADABLE_REPLY), reply_to=request)
+    return Message(reply.error if reply.has_error() else reply.content, reply_to=request)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from federation.buffers import NOTHING, Buffer, as_buffer
+from federation.buffers import NOTHING, Buffer
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,18 +13,11 @@ class Letter:
 
     envelope: bytes
     values: Buffer = field(default_factory=lambda: NOTHING)
+    reply_bytes: int = 0  # the most values that a reply to it may have
 
     @property
     def size(self) -> int:
         return len(self.envelope) + len(self.values)
-
-    def joined(self) -> bytes:
-        return b"".join([len(self.envelope).to_bytes(4), self.envelope, self.values.data])
-
-    @classmethod
-    def split(cls, joined: bytes) -> "Letter":
-        end = 4 + int.from_bytes(joined[:4])
-        return cls(joined[4:end], as_buffer(joined[end:]))
 
 
 class Mailbox(Protocol):

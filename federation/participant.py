@@ -1,47 +1,17 @@
-"""Calling a site's ClientApp with the messages that its link to the coordinator brings."""
+"""One site's part in one run."""
 
 from pathlib import Path
 
-from flwr.app import Context, RecordDict
-from flwr.common.serde import recorddict_from_proto, recorddict_to_proto
-from flwr.proto.recorddict_pb2 import RecordDict as ProtoRecordDict
-
 from federation.client_app import client_app
 from federation.keys import SigningKey
-from federation.mailbox import Letter
 from federation.plans import Plan
-from federation.questions import Topic
-from federation.refusals import Refusal, RefusalError, require
-from federation.wire import decode, encode, encode_refusal
+from federation.responder import Responder
 from inference.examples import load_manifest
-from inference.files import write_atomically
 from inference.training.local import Progress
 
 
-class Participant:
-    """One site's part in one run. Its state is in `folder`, so it may be killed and remade between two messages."""
-
+class Participant(Responder):
     def __init__(self, plan: Plan, key: Path, manifest: Path, folder: Path, progress: Progress) -> None:
         signing_key = SigningKey(key)
-        self._node = plan.node_of(signing_key.public)
-        self._app = client_app(plan, signing_key, load_manifest(manifest), progress)
-        self._state = folder / "flower-state"
-
-    def answer(self, message: Letter) -> Letter:
-        """The reply, which is a fixed sentence if the site refuses or fails."""
-        try:
-            request = decode(message)
-            require(request.has_content(), Refusal.MALFORMED)
-            require(request.metadata.message_type in list(Topic), Refusal.OUTSIDE_PLAN)
-        except RefusalError as error:
-            return encode_refusal(error.refusal)
-        context = Context(request.metadata.run_id, self._node, {}, self._load_state(), {})
-        reply = self._app(request, context)
-        # Saved before the reply leaves, so that no restart can make the site take a step twice.
-        write_atomically(self._state, recorddict_to_proto(context.state).SerializeToString())
-        return encode(reply)
-
-    def _load_state(self) -> RecordDict:
-        if not self._state.exists():
-            return RecordDict()
-        return recorddict_from_proto(ProtoRecordDict.FromString(self._state.read_bytes()))
+        app = client_app(plan, signing_key, load_manifest(manifest), progress)
+        super().__init__(app, plan.node_of(signing_key.public), folder)

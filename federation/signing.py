@@ -1,11 +1,11 @@
 """Signatures on every request and response, so that trust does not rest on where TLS ends."""
 
-import hashlib
 import secrets
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from federation.buffers import digest
 from federation.keys import SigningKey, is_signed_by
 
 PREFIX = "federation/v1/"
@@ -20,7 +20,7 @@ class BadSignature(Exception):
 
 @dataclass(frozen=True)
 class Seal:
-    """Who sent a request, when, and the digest of its body, so that it can be checked before the body is read."""
+    """Who sent a request, when, and the digest of its body."""
 
     key: str
     time: int
@@ -51,10 +51,6 @@ class Seal:
 
     def _statement(self, coordinator: str, path: str) -> bytes:
         return f"wardround request\n{coordinator}\n{self.time}\n{self.nonce}\n{self.digest}\n{path}".encode()
-
-
-def digest(body: bytes) -> str:
-    return hashlib.sha256(body).hexdigest()
 
 
 def response_statement(request_header: str, status: int, body: bytes) -> bytes:

@@ -1,6 +1,6 @@
 """What a Flower message holds here: one checked JSON body and one flat buffer of numbers. Nothing in it can run."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Error, Message, MessageType, RecordDict
@@ -22,8 +22,8 @@ _RECORD = "wardround"
 _VALUES = "values"
 
 
-def pack(body: Data, values: NDArray[Any] = NOTHING) -> RecordDict:
-    content = RecordDict({_RECORD: ConfigRecord({"body": body.model_dump_json()})})
+def pack(body: Data, values: NDArray[Any] = NOTHING, reply_bytes: int = 0) -> RecordDict:
+    content = RecordDict({_RECORD: ConfigRecord({"body": body.model_dump_json(), "reply_bytes": reply_bytes})})
     attach(content, values)
     return content
 
@@ -69,7 +69,8 @@ def encode(message: Message) -> Letter:
         envelope.error.CopyFrom(error_to_proto(message.error))
         return Letter(envelope.SerializeToString())
     envelope.content.CopyFrom(recorddict_to_proto(RecordDict(dict(message.content.config_records))))
-    return Letter(envelope.SerializeToString(), buffer_of(message.content))
+    reply_bytes = message.content.config_records.get(_RECORD, ConfigRecord()).get("reply_bytes", 0)
+    return Letter(envelope.SerializeToString(), buffer_of(message.content), cast(int, reply_bytes))
 
 
 def encode_refusal(refusal: Refusal) -> Letter:

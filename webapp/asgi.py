@@ -9,12 +9,15 @@ from starlette.staticfiles import StaticFiles
 
 from webapp.body_limit import limit_bodies
 from webapp.events.consumers import EventConsumer
+from webapp.home import InstallationRole
+from webapp.mailbox import transfers
 
 _static = StaticFiles(directory=settings.ASSETS / "static", packages=[("drf_spectacular_sidecar", "static")])
+_routes = [Mount("/static", _static), *(transfers.routes if settings.ROLE is InstallationRole.COORDINATOR else [])]
 
 application = ProtocolTypeRouter(
     {
-        "http": Router([Mount("/static", _static)], redirect_slashes=False, default=limit_bodies(ASGIHandler())),
+        "http": Router(_routes, redirect_slashes=False, default=limit_bodies(ASGIHandler())),
         "websocket": URLRouter(
             [
                 path("ws/<slug:topic>/", EventConsumer.as_asgi()),

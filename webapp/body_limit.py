@@ -8,12 +8,9 @@ from typing import Any
 from channels.db import database_sync_to_async
 from django.core.handlers.asgi import ASGIRequest
 
-from federation.link import MAX_MESSAGE_BYTES
-from federation.signing import PREFIX
 from inference.limits import MAX_BYTES, MAX_DATASET_BYTES, in_words
 from webapp.accounts.access import ADMINS, CLINICIANS, has_role
 from webapp.accounts.authentication import user_of
-from webapp.mailbox.signed import is_from_site
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -60,8 +57,7 @@ def _allowance(scope: Message) -> tuple[int, int, str]:
         if not has_role(user, roles):
             return SMALL, 403, "Your role does not allow this."
         return limit + FRAMING, 413, f"The upload is larger than the limit of {in_words(limit)}."
-    limit = MAX_MESSAGE_BYTES if request.path.startswith(f"/{PREFIX}") and is_from_site(request) else SMALL
-    return limit, 413, f"The request is larger than the limit of {in_words(limit)}."
+    return SMALL, 413, f"The request is larger than the limit of {in_words(SMALL)}."
 
 
 async def _refuse(send: Send, status: int, detail: str) -> None:

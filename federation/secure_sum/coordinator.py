@@ -9,7 +9,7 @@ import numpy as np
 from flwr.app import RecordDict
 from numpy.typing import NDArray
 
-from federation.buffers import NOTHING
+from federation.buffers import NOTHING, Buffer, as_buffer, streamed
 from federation.questions import Figures, Question
 from federation.refusals import Refusal, require
 from federation.roll_call import Incomplete, Reply, RollCall
@@ -72,7 +72,7 @@ class _Sum:
             node: steps.Contribute(sealed={dealer: dealt.sealed[node] for dealer, dealt in self._dealt.items()})
             for node in self._dealt
         }
-        answers = self._ask(notes, self._add_answer, needed, weights)
+        answers = self._ask(notes, self._add_answer, needed, as_buffer(weights), self._packing.bytes)
         if not all(answer.fits for answer in answers.values()):
             return None
 
@@ -92,9 +92,10 @@ class _Sum:
         requests: Mapping[int, steps.Step],
         read: Callable[[int, RecordDict], Reply],
         needed: int,
-        values: NDArray[Any] = NOTHING,
+        values: Buffer = NOTHING,
+        reply_bytes: int = 0,
     ) -> dict[int, Reply]:
-        contents = {node: pack(steps.Request(step=step), values) for node, step in requests.items()}
+        contents = {node: pack(steps.Request(step=step), values, reply_bytes) for node, step in requests.items()}
         return self._sites.ask(self._question.topic, contents, read, needed)
 
     def _willing(self, adverts: Mapping[int, steps.Advert]) -> frozenset[int]:
@@ -127,9 +128,11 @@ class _Sum:
         answer, packing = body_of(content, steps.Contributed), self._packing
         require(answer.fits or not self._opening.wide, Refusal.MALFORMED)
         if answer.fits:
-            buffer = values_of(content, np.uint8, packing.statistics_bytes + packing.update_bytes)
+            buffer = values_of(content, np.uint8, packing.bytes)
             chunks = chain(packing.statistics_chunks(buffer), packing.update_chunks(buffer[packing.statistics_bytes :]))
-            for total, chunk in zip(self._words.statistics_chunks + self._words.update_chunks, chunks, strict=True):
+            for total, chunk in zip(
+                self._words.statistics_chunks + self._words.update_chunks, streamed(chunks), strict=True
+            ):
                 total += chunk
         return answer
 

@@ -128,7 +128,7 @@ class SecureSumMod:
         hiding = masks.Masks()
         hiding.include_own(current.own_seed, np.add)
         hiding.include_pairs(self._node, current.pair_seed, {peer: current.keys[peer].pair for peer in current.notes})
-        buffer = np.empty(packing.statistics_bytes + packing.update_bytes, np.uint8)
+        buffer = np.empty(packing.bytes, np.uint8)
         statistics, update = np.split(buffer, [packing.statistics_bytes])
         try:
             words.write_statistics(statistics, answer.statistics, answer.weight, scale, len(self._panel(current).keys))

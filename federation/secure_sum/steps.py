@@ -1,7 +1,7 @@
 """The five requests of one sum, in order, and a site's reply to each. Dicts are keyed by node, and bytes are hex."""
 
 from collections.abc import Collection, Mapping
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,8 @@ from federation.keys import is_signed_by
 from federation.plans import Data, Panel, Plan
 from federation.questions import Figures, Question
 from federation.secure_sum.words import Packing
+from inference.models.layout import Layout
+from inference.tasks import TASKS
 
 Share = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Key = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
@@ -19,6 +21,7 @@ Sealed = Annotated[str, Field(pattern="^[0-9a-f]{112}$")]  # two shares, a count
 
 class Advertise(Data):
     step: Literal["advertise"] = "advertise"
+    sends: ClassVar = "public keys for this sum"  # a site's reply, in words for its admin
     question: Question
     wide: bool = False  # all of the update in 64-bit words, because 32 did not do
 
@@ -49,6 +52,7 @@ class Advert(Data):
 
 class Deal(Data):
     step: Literal["deal"] = "deal"
+    sends: ClassVar = "shares of its secrets and its number of studies, sealed to the other sites"
     adverts: dict[int, Advert]
 
 
@@ -60,6 +64,7 @@ class Contribute(Data):
     """Comes with the question's weights."""
 
     step: Literal["contribute"] = "contribute"
+    sends: ClassVar = "its hidden answer, and any figures that the plan names"
     sealed: dict[int, Sealed]  # by dealer
 
 
@@ -72,6 +77,7 @@ class Contributed(Data):
 
 class Confirm(Data):
     step: Literal["confirm"] = "confirm"
+    sends: ClassVar = "its signature on the list of sites in the sum"
     cohort: frozenset[int]  # the sites whose vectors arrived
 
 
@@ -90,6 +96,7 @@ class Confirmation(Data):
 
 class Reveal(Data):
     step: Literal["reveal"] = "reveal"
+    sends: ClassVar = "shares that unmask the sum"
     confirmations: dict[int, Confirmation]
 
 
@@ -102,6 +109,11 @@ Step = Advertise | Deal | Contribute | Confirm | Reveal
 
 class Request(Data):
     step: Step = Field(discriminator="step")
+
+
+def largest_request(plan: Plan) -> int:
+    """In bytes. No question comes with more than four vectors of the model's size."""
+    return 4 * 4 * Layout(TASKS[plan.task], plan.recipe).size + 2**20
 
 
 def transcript(adverts: Mapping[int, Advert]) -> str:

@@ -78,6 +78,7 @@ class Packing:
         self.spans = sorted(spans, key=lambda span: span.width is NARROW)
         self.statistics_bytes = 8 * (statistics + _EXTRAS)
         self.update_bytes = sum(span.width.bytes * (span.values.stop - span.values.start) for span in spans)
+        self.bytes = self.statistics_bytes + self.update_bytes
 
     def statistics_chunks(self, buffer: Buffer) -> Iterator[Words]:
         for start in range(0, self.statistics_bytes, CHUNK_BYTES):

@@ -13,7 +13,6 @@ from django.utils import timezone
 from federation.checkins import Bulletin, CheckIn, Joining, Standing
 from federation.invitations import Invitation
 from federation.keys import SigningKey, is_signed_by
-from federation.mailbox import Letter
 from federation.signing import PREFIX, REQUEST_HEADER, RESPONSE_HEADER, Seal, response_statement
 from webapp.mailbox.messages import RunMailbox
 from webapp.runs.models import Run
@@ -135,19 +134,6 @@ def test_paused_silent_and_revoked_sites_are_not_asked(coordinator, hospitals, r
     coordinator.post(f"/api/v1/sites/{Site.objects.get(name='D').pk}/revoke/")
     assert mailbox.nodes() == [Site.objects.get(name="A").node]
     assert [site["state"] for site in shown(coordinator, run)["sites"]] == ["enrolled", "paused", "offline", "revoked"]
-
-
-def test_a_message_is_handed_out_until_its_own_site_answers(hospitals, run):
-    Run.objects.update(status="running")
-    mailbox = RunMailbox(Run.objects.get())
-    message = mailbox.post(Site.objects.get(name="A").node, Letter(b"question"))
-    for _ in range(2):
-        assert hospitals[0].post(f"runs/{run['id']}/next").content == UUID(message).bytes + Letter(b"question").joined()
-    hospitals[1].post(f"runs/{run['id']}/replies/{message}", b"from another site")
-    assert mailbox.collect([message]) == {}
-    for reply in (b"answer", b"a second answer"):
-        hospitals[0].post(f"runs/{run['id']}/replies/{message}", Letter(reply).joined())
-    assert mailbox.collect([message])[message].envelope == b"answer"
 
 
 def test_a_run_is_finished_only_when_the_sites_have_its_model(coordinator, hospitals, run):

@@ -7,7 +7,6 @@ from django.db.models import Q
 from django.utils import timezone
 
 from federation.checkins import OPEN, Bulletin, CheckIn, Decision, RunNews, RunStatus, Standing
-from inference.errors import Refused
 from inference.tasks import TASKS
 from webapp.events.actions import publish
 from webapp.events.models import Topic
@@ -33,13 +32,6 @@ def answer(site: Site, check_in: CheckIn) -> Bulletin:
         runs=tuple(map(_news, parts.filter(current | Q(run__in=asked_about)))),
         models=tuple(run for run in _newest_models().values() if run not in check_in.models),
     )
-
-
-def model_of(run: UUID) -> bytes:
-    trained = Run.objects.filter(pk=run).exclude(trained=None).first()
-    if not trained:
-        raise Refused("That run has no model.")
-    return trained.model_file.read_bytes()
 
 
 def _finish_delivered() -> None:

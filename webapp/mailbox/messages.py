@@ -1,71 +1,122 @@
-"""Flower messages between a run's ServerApp and its sites. They wait as files, one a site at most."""
+"""Flower messages between a run's ServerApp and its sites. A site has one at most, which its participation names."""
 
+import time
 import uuid
-from collections.abc import Collection
+import weakref
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from django.db.models import F, QuerySet
+from django.db.models import F, QuerySet, Value
+from django.db.models.functions import NullIf
 
+from federation.buffers import NOTHING, Buffer
 from federation.checkins import RunStatus
 from federation.mailbox import Letter
-from inference.files import write_atomically
+from federation.parcels import PIECE_BYTES, Manifest, Parcel, Receipt
+from inference.errors import Refused
+from webapp.mailbox.shelf import Shelf
 from webapp.runs.models import Participation, Run
 from webapp.sites.models import Site
+
+COLLECT_SECONDS = 0.3
+
+
+def pauses(seconds: float) -> Iterator[float]:
+    """Between looks at the shelf, for so long. Each is a small part of the wait so far, as most waits are short."""
+    start = time.monotonic()
+    while (waited := time.monotonic() - start) < seconds:
+        yield min(max(waited / 25, 0.002), 0.1)
 
 
 class RunMailbox:
     """The ServerApp's end: a `federation.mailbox.Mailbox`."""
 
     def __init__(self, run: Run) -> None:
-        self._run = run
+        self._run, self._shelf = run, Shelf(run.id)
         self._roster = {one.site.node: one.pk for one in run.participations.select_related("site")}
+        self._last: dict[int, uuid.UUID] = {}  # each node's newest message
+        self._stored = weakref.ref(NOTHING), Manifest()  # the values on the shelf
+        self._shelf.empty()
 
     def nodes(self) -> list[int]:
         return [participation.site.node for participation in self._run.present().select_related("site")]
 
     def post(self, node: int, message: Letter) -> str:
-        participation = Participation.objects.get(pk=self._roster[node])
-        unanswered, participation.message = participation.message, uuid.uuid4()
-        write_atomically(_file(self._run, participation.message, "message"), message.joined())
-        participation.save(update_fields=["message"])
-        if unanswered:
-            _file(self._run, unanswered, "message").unlink(missing_ok=True)
-        return str(participation.message)
+        values = self._store(message.values)
+        parcel = Parcel(message=uuid.uuid4(), envelope=message.envelope, values=values, reply_bytes=message.reply_bytes)
+        self._shelf.put_message(parcel)
+        Participation.objects.filter(pk=self._roster[node]).update(message=parcel.message)
+        self._shelf.ring(node)
+        if node in self._last:
+            self._shelf.discard(self._last[node])
+        self._last[node] = parcel.message
+        return str(parcel.message)
 
     def collect(self, ids: Collection[str]) -> dict[str, Letter]:
-        replies = {}
-        for message in ids:
-            if (file := _file(self._run, message, "reply")).exists():
-                replies[message] = Letter.split(file.read_bytes())
-                file.unlink()
-        return replies
+        for pause in pauses(COLLECT_SECONDS):
+            if replies := {message: reply for message in ids if (reply := self._shelf.take_reply(message))}:
+                return replies
+            time.sleep(pause)
+        return {}
+
+    def _store(self, values: Buffer) -> Manifest:
+        if not len(values):
+            return Manifest()
+        if self._stored[0]() is not values:
+            self._stored = weakref.ref(values), self._shelf.put_values(values)
+        return self._stored[1]
 
 
-def waiting_message(site: Site, run: uuid.UUID) -> bytes | None:
-    """The message's id, then the message. It is handed out until it is answered."""
-    participation = _part(site, run).exclude(message=None).select_related("run").first()
-    if not participation or not participation.message:
-        return None
+def waiting_message(site: Site, run: uuid.UUID) -> Parcel | None:
+    """It is handed out until it is answered."""
+    message = _part(site, run).values_list("message", flat=True).first()
+    return Shelf(run).message(message) if message else None
+
+
+def values_for(site: Site, run: uuid.UUID, message: uuid.UUID) -> Path:
+    parcel = waiting_message(site, run)
+    if not parcel or parcel.message != message:
+        raise Refused("That message has been answered or replaced.")
+    return Shelf(run).values(parcel.values)
+
+
+def count_download(site: Site, run: uuid.UUID, size: int) -> None:
+    _part(site, run).update(bytes_received=F("bytes_received") + size)
+
+
+def offer_reply(site: Site, run: uuid.UUID, reply: Parcel) -> Receipt:
+    """A reply counts once its values are here too. One that comes twice, or too late, is dropped."""
+    request, shelf = waiting_message(site, run), Shelf(run)
+    if not request or request.message != reply.message:
+        return Receipt()
+    if reply.values.size > request.reply_bytes:  # the ServerApp then finds it unreadable, and goes on without the site
+        reply = Parcel(message=reply.message, envelope=b"\xff", values=Manifest())
     try:
-        content = _file(participation.run, participation.message, "message").read_bytes()
+        if (arrived := shelf.offer(reply)) < reply.values.size:
+            return Receipt(wanted_from=arrived // PIECE_BYTES)
+        shelf.accept(reply.message)
     except FileNotFoundError:  # replaced just now
-        return None
-    _part(site, run).update(bytes_received=F("bytes_received") + len(content))
-    return participation.message.bytes + content
+        return Receipt()
+    _part(site, run).update(
+        message=NullIf("message", Value(reply.message)),  # unless the next is there already
+        bytes_sent=F("bytes_sent") + len(reply.envelope) + reply.values.size,
+        bytes_received=F("bytes_received") + len(request.envelope),
+    )
+    return Receipt()
 
 
-def accept_reply(site: Site, run: uuid.UUID, message: uuid.UUID, reply: bytes) -> None:
-    """A reply that comes twice, or too late, is dropped."""
-    asked = _part(site, run).filter(message=message)
-    if participation := asked.select_related("run").first():
-        write_atomically(_file(participation.run, message, "reply"), reply)
-        asked.update(message=None, bytes_sent=F("bytes_sent") + len(reply))
-        _file(participation.run, message, "message").unlink(missing_ok=True)
+def offered_values(site: Site, run: uuid.UUID, message: uuid.UUID) -> Manifest:
+    if not _part(site, run).filter(message=message).exists() or not (reply := Shelf(run).offered(message)):
+        raise Refused("No reply to that message is under way.")
+    return reply.values
+
+
+def model_file(run: uuid.UUID) -> Path:
+    trained = Run.objects.filter(pk=run).exclude(trained=None).first()
+    if not trained:
+        raise Refused("That run has no model.")
+    return trained.model_file
 
 
 def _part(site: Site, run: uuid.UUID) -> QuerySet[Participation]:
     return Participation.objects.filter(site=site, key=site.key, run=run, run__status=RunStatus.RUNNING).order_by()
-
-
-def _file(run: Run, message: uuid.UUID | str, kind: str) -> Path:
-    return run.folder / "mail" / f"{message}.{kind}"

@@ -1,19 +1,21 @@
 """Checking that a request comes from a site and is new, and signing the answer."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import UTC, datetime
 from functools import wraps
 from typing import Any
 
-from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
+from django.db import IntegrityError, transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 from pydantic import ValidationError
 
+from federation.buffers import digest
+from federation.plans import Data
 from federation.signing import (
     CLOCK_TOLERANCE,
     PREFIX,
@@ -21,7 +23,6 @@ from federation.signing import (
     RESPONSE_HEADER,
     BadSignature,
     Seal,
-    digest,
     response_statement,
 )
 from inference.errors import Refused
@@ -29,8 +30,8 @@ from webapp.mailbox.models import Nonce
 from webapp.sites.models import Site, Status
 
 
-def signed(view: Callable[..., Awaitable[bytes]]) -> Callable[..., Any]:
-    """Make an endpoint of a function that takes the caller's key and the request's body, and returns the answer's."""
+def signed(view: Callable[..., Awaitable[Data | None]]) -> Callable[..., Any]:
+    """Make an endpoint of a function that takes the request's seal and body. It must `spend` the seal."""
 
     @login_not_required
     @csrf_exempt
@@ -38,8 +39,8 @@ def signed(view: Callable[..., Awaitable[bytes]]) -> Callable[..., Any]:
     @wraps(view)
     async def endpoint(request: HttpRequest, **kwargs: Any) -> HttpResponse:
         try:
-            key, body = await sync_to_async(_verified)(request)
-            response = HttpResponse(await view(key, body, **kwargs), "application/octet-stream")
+            answer = await view(open_seal(request.headers, request.path, request.body), request.body, **kwargs)
+            response = HttpResponse(answer.model_dump_json() if answer else b"", "application/json")
         except (BadSignature, Refused) as error:
             response = JsonResponse({"detail": str(error)}, status=403)
         except ValidationError:
@@ -51,7 +52,21 @@ def signed(view: Callable[..., Awaitable[bytes]]) -> Callable[..., Any]:
     return endpoint
 
 
-def site_with(key: str) -> Site:
+def open_seal(headers: Mapping[str, str], path: str, body: bytes = b"") -> Seal:
+    seal = Seal.open(headers, settings.HOME.signing_key().public, path.removeprefix(f"/{PREFIX}"))
+    if digest(body) != seal.digest:
+        raise BadSignature("The request's body is not the one that was signed.")
+    return seal
+
+
+def sender(seal: Seal) -> Site:
+    """Spends the seal, but only a member's, so that a stranger's requests store nothing."""
+    site = member(seal.key)
+    spend(seal)
+    return site
+
+
+def member(key: str) -> Site:
     site = Site.objects.filter(key=key).first()
     if not site:
         raise Refused("The coordinator does not know this site. Ask for a new invitation.")
@@ -60,30 +75,13 @@ def site_with(key: str) -> Site:
     return site
 
 
-def is_from_site(request: HttpRequest) -> bool:
-    """Decided from the headers alone, before a large body is taken in."""
+def spend(seal: Seal) -> None:
     try:
-        site_with(_seal(request).key)
-    except (BadSignature, Refused):
-        return False
-    return True
+        with transaction.atomic():
+            Nonce.objects.create(value=seal.nonce, expires=datetime.fromtimestamp(seal.time + CLOCK_TOLERANCE + 1, UTC))
+    except IntegrityError:
+        raise BadSignature("This request has been sent before.") from None
 
 
 def forget_old_nonces() -> None:
     Nonce.objects.filter(expires__lt=timezone.now()).delete()
-
-
-def _seal(request: HttpRequest) -> Seal:
-    return Seal.open(request.headers, settings.HOME.signing_key().public, request.path.removeprefix(f"/{PREFIX}"))
-
-
-def _verified(request: HttpRequest) -> tuple[str, bytes]:
-    seal = _seal(request)
-    body = request.read()
-    if digest(body) != seal.digest:
-        raise BadSignature("The request's body is not the one that was signed.")
-    expires = datetime.fromtimestamp(seal.time + CLOCK_TOLERANCE + 1, UTC)
-    _, new = Nonce.objects.get_or_create({"expires": expires}, value=seal.nonce)
-    if not new:
-        raise BadSignature("This request has been sent before.")
-    return seal.key, body

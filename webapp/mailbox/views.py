@@ -1,51 +1,54 @@
 import asyncio
-import time
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
+from django.db import transaction
 
-from federation.checkins import CheckIn, Joining, Welcome
+from federation.buffers import mapped
+from federation.checkins import Bulletin, CheckIn, Joining, Welcome
 from federation.link import LONG_POLL_SECONDS
+from federation.parcels import Manifest, Parcel, Receipt
+from federation.signing import Seal
 from webapp.mailbox import bulletins, messages
-from webapp.mailbox.signed import signed, site_with
+from webapp.mailbox.shelf import Shelf
+from webapp.mailbox.signed import member, sender, signed, spend
 from webapp.sites.actions import admit
 
-POLL_SECONDS = (0.02, 0.25)  # at first, and at most: the next step of a sum usually follows at once
+
+@signed
+@sync_to_async
+@transaction.atomic
+def join(seal: Seal, body: bytes) -> Welcome:
+    spend(seal)
+    return Welcome(name=admit(Joining.model_validate_json(body).secret, seal.key).name)
 
 
 @signed
 @sync_to_async
-def join(key: str, body: bytes) -> bytes:
-    site = admit(Joining.model_validate_json(body).secret, key)
-    return Welcome(name=site.name).model_dump_json().encode()
+def check_in(seal: Seal, body: bytes) -> Bulletin:
+    return bulletins.answer(sender(seal), CheckIn.model_validate_json(body))
 
 
 @signed
-@sync_to_async
-def check_in(key: str, body: bytes) -> bytes:
-    return bulletins.answer(site_with(key), CheckIn.model_validate_json(body)).model_dump_json().encode()
-
-
-@signed
-async def next_message(key: str, body: bytes, run: UUID) -> bytes:
-    look = sync_to_async(lambda: messages.waiting_message(site_with(key), run))
-    deadline = time.monotonic() + LONG_POLL_SECONDS
-    pause, longest = POLL_SECONDS
-    while not (message := await look()) and time.monotonic() < deadline:
+async def next_message(seal: Seal, body: bytes, run: UUID) -> Parcel | None:
+    site, shelf, heard = await sync_to_async(sender)(seal), Shelf(run), None
+    look = sync_to_async(lambda: messages.waiting_message(member(seal.key), run))  # it may be revoked while it waits
+    for pause in messages.pauses(LONG_POLL_SECONDS):
+        if heard != (heard := shelf.rings(site.node)) and (parcel := await look()):
+            return parcel
         await asyncio.sleep(pause)
-        pause = min(pause * 1.3, longest)
-    return message or b""
+    return None
 
 
 @signed
 @sync_to_async
-def reply(key: str, body: bytes, run: UUID, message: UUID) -> bytes:
-    messages.accept_reply(site_with(key), run, message, body)
-    return b""
+def reply(seal: Seal, body: bytes, run: UUID) -> Receipt:
+    return messages.offer_reply(sender(seal), run, Parcel.model_validate_json(body))
 
 
 @signed
 @sync_to_async
-def model(key: str, body: bytes, run: UUID) -> bytes:
-    site_with(key)
-    return bulletins.model_of(run)
+def model(seal: Seal, body: bytes, run: UUID) -> Manifest:
+    sender(seal)
+    with messages.model_file(run).open("rb") as file:
+        return Manifest.of(mapped(file))

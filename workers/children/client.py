@@ -1,13 +1,15 @@
 """A site's Flower ClientApp, fed by its link to the coordinator."""
 
 import time
+from functools import partial
 from pathlib import Path
-from uuid import UUID
 
+import django
+
+from federation.courier import Courier
 from federation.invitations import Coordinator
 from federation.keys import SigningKey
 from federation.link import Link, LinkError
-from federation.mailbox import Letter
 from federation.participant import Participant
 from federation.plans import Plan
 from inference.models.backbones import backbone
@@ -22,17 +24,15 @@ def take_part(report: Report, plan: Plan, coordinator: Coordinator, key: Path, m
     progress("Starting", 0, 0)
     backbone(plan.recipe.backbone)  # missing weights should pause the site, with the reason, before a round needs them
     participant = Participant(plan, key, manifest, folder, progress)
+    django.setup()
+    from webapp.egress.actions import record_message
+
     link = Link(coordinator, SigningKey(key))
-    run = UUID(plan.run)
-    answered: tuple[UUID, bytes] | None = None  # a message comes again if its reply was lost
+    courier = Courier(link, plan, participant.answer, partial(record_message, coordinator.url))
     while True:
         try:
             progress("Waiting for the coordinator", 0, 0)
-            if delivery := link.next_message(run):
-                message_id, message = delivery
-                if not answered or answered[0] != message_id:
-                    answered = message_id, participant.answer(Letter.split(message)).joined()
-                link.reply(run, *answered)
+            courier.carry()
         except LinkError:  # the check-in shows the admin why
             time.sleep(RETRY_SECONDS)
 

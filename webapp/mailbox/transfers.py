@@ -1,0 +1,103 @@
+"""The pieces that signed parcels name. These routes lie beside Django's handler, which would spool and copy them."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import wraps
+from pathlib import Path
+from typing import BinaryIO
+from uuid import UUID
+
+import numpy as np
+from channels.db import database_sync_to_async
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from federation.buffers import Buffer, digest
+from federation.parcels import PIECE_BYTES, Manifest
+from federation.signing import PREFIX, BadSignature
+from inference.errors import Refused
+from webapp.mailbox import messages
+from webapp.mailbox.shelf import Shelf
+from webapp.mailbox.signed import open_seal, sender
+from webapp.sites.models import Site
+
+_BLOCK_BYTES = 2**18  # sent at once; TLS keeps a buffer of this size for each connection
+
+
+def _route(path: str, view: Callable[..., Awaitable[Response]]) -> Route:
+    @wraps(view)
+    async def endpoint(request: Request) -> Response:
+        try:
+            site = await database_sync_to_async(sender)(open_seal(request.headers, request.scope["path"]))
+            return await view(request, site, **request.path_params)
+        except (BadSignature, Refused) as error:
+            return JSONResponse({"detail": str(error)}, 403)
+        except (FileNotFoundError, ClientDisconnect):  # the message was replaced, or the site will go on later
+            return Response(status_code=410)
+
+    return Route(f"/{PREFIX}runs/{{run:uuid}}/{path}", endpoint, methods=["POST"])
+
+
+async def _message(request: Request, site: Site, run: UUID, message: UUID, first: int, end: int) -> Response:
+    response = _send(await database_sync_to_async(messages.values_for)(site, run, message), first, end)
+    await database_sync_to_async(messages.count_download)(site, run, int(response.headers["Content-Length"]))
+    return response
+
+
+async def _model(request: Request, site: Site, run: UUID, first: int, end: int) -> Response:
+    return _send(await database_sync_to_async(messages.model_file)(run), first, end)
+
+
+def _send(path: Path, first: int, end: int) -> Response:
+    size = path.stat().st_size
+    blocks = range(min(first * PIECE_BYTES, size), min(end * PIECE_BYTES, size), _BLOCK_BYTES)
+
+    async def read() -> AsyncIterator[bytes]:
+        with path.open("rb") as file:
+            for at in blocks:
+                yield os.pread(file.fileno(), _BLOCK_BYTES, at)
+                await asyncio.sleep(0)  # sending to a fast site never waits, and would hold up all else
+
+    return StreamingResponse(read(), headers={"Content-Length": str(max(blocks.stop - blocks.start, 0))})
+
+
+async def _reply(request: Request, site: Site, run: UUID, message: UUID, first: int) -> Response:
+    manifest = await database_sync_to_async(messages.offered_values)(site, run, message)
+    with Shelf(run).upload(message) as file:
+        if first * PIECE_BYTES > os.fstat(file.fileno()).st_size:
+            raise Refused("The pieces before that one have not arrived.")
+        async for index, piece in _pieces(request.stream(), manifest, first):
+            await asyncio.to_thread(_keep, file, manifest, index, piece)
+    return Response(status_code=204)
+
+
+async def _pieces(body: AsyncIterator[bytes], manifest: Manifest, index: int) -> AsyncIterator[tuple[int, Buffer]]:
+    """Each is good until the next is asked for."""
+    room, filled = np.empty(PIECE_BYTES, np.uint8), 0
+    async for chunk in body:
+        rest = memoryview(chunk)
+        while rest:
+            span = manifest.span(index, index + 1)
+            if not (taken := min(len(rest), span.stop - span.start - filled)):
+                raise Refused("The reply is longer than its parcel said.")
+            room.data[filled : filled + taken], rest, filled = rest[:taken], rest[taken:], filled + taken
+            if filled == span.stop - span.start:
+                yield index, room[:filled]
+                index, filled = index + 1, 0
+
+
+def _keep(file: BinaryIO, manifest: Manifest, index: int, piece: Buffer) -> None:
+    if digest(piece) != manifest.pieces[index]:
+        raise Refused("A piece of the reply is not the one that was signed.")
+    file.seek(index * PIECE_BYTES)
+    file.write(piece.data)
+    file.flush()
+
+
+routes = [
+    _route("messages/{message:uuid}/{first:int}/{end:int}", _message),
+    _route("replies/{message:uuid}/{first:int}", _reply),
+    _route("model/{first:int}/{end:int}", _model),
+]
