@@ -3,14 +3,16 @@
 import contextlib
 import hashlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from inference.prepared import VERSION, Prepared
-from inference.scans import ScanKind, Study, Volume
+from inference.scans import Scan, ScanKind, Volume
+
+Content = Scan | dict[str, float]  # pixels, or measures by name
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,8 @@ class Cache:
 
     path: Path
 
-    def fetch(self, study: Study, kind: ScanKind, folder: Path, prepare: Callable[[], Prepared]) -> Path:
-        entry = self.path / f"{content_name(study, f'{VERSION} {kind}')}.safetensors"
+    def fetch(self, content: Content, kind: ScanKind, folder: Path, prepare: Callable[[], Prepared]) -> Path:
+        entry = self.path / f"{content_name(content, f'{VERSION} {kind}')}.safetensors"
         if not entry.exists():
             prepare().save(entry)
         folder.mkdir(parents=True, exist_ok=True)
@@ -30,21 +32,24 @@ class Cache:
 
     def remove_with(self, folder: Path) -> None:
         """Delete a folder, and the entries that only it used."""
-        entries = [self.path / link.name for link in folder.rglob("*.safetensors")]
+        self.remove(list(folder.rglob("*.safetensors")))
         shutil.rmtree(folder, ignore_errors=True)
-        for entry in entries:
-            if entry.exists() and entry.stat().st_nlink == 1:
-                entry.unlink()
+
+    def remove(self, links: Iterable[Path]) -> None:
+        for link in links:
+            link.unlink(missing_ok=True)
+            if (entry := self.path / link.name).exists() and entry.stat().st_nlink == 1:
+                entry.unlink(missing_ok=True)
 
 
-def content_name(study: Study, use: str = "") -> str:
-    scan = study.scan
+def content_name(content: Content, use: str = "") -> str:
     digest = hashlib.sha256(use.encode())
-    if study.measures:
-        digest.update(repr(sorted(study.measures.items())).encode())
-    if isinstance(scan, Volume):
-        digest.update(scan.weighting.encode())
-    for array in (scan.voxels, scan.affine) if isinstance(scan, Volume) else scan.images:
+    if isinstance(content, dict):
+        digest.update(repr(sorted(content.items())).encode())
+        return digest.hexdigest()
+    if isinstance(content, Volume):
+        digest.update(content.weighting.encode())
+    for array in (content.voxels, content.affine) if isinstance(content, Volume) else content.images:
         digest.update(str(array.shape).encode())
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

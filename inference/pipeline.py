@@ -29,4 +29,4 @@ def prepare_study(study: Study, kind: ScanKind, stage: Stage = lambda _: None) -
 
 def prepare_cached(study: Study, kind: ScanKind, cache: Cache, folder: Path, stage: Stage = lambda _: None) -> Path:
     """The prepared study, as a file in `folder`. The same pixels are prepared once, whatever files they came in."""
-    return cache.fetch(study, kind, folder, lambda: prepare_study(study, kind, stage))
+    return cache.fetch(study.measures or study.scan, kind, folder, lambda: prepare_study(study, kind, stage))

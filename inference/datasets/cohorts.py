@@ -64,8 +64,6 @@ def _controls(records: list[Record]) -> Iterator[Entry | Skipped]:
             group = cell_under(record.cells, GROUP_COLUMNS)
             reason = "Its group is not given." if is_missing(group) else f"Its group, “{group}”, is not the controls."
             yield _skip(record, Cause.INELIGIBLE, f"{reason} Age is learned from controls alone.")
-        elif AGE not in record.measures:
-            yield _skip(record, Cause.INELIGIBLE, "It has no age.")
         else:
             yield _entry(record, ())
 

@@ -1,7 +1,5 @@
 """From a table or a folder to examples, in one step."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +9,12 @@ from inference.datasets.labels import cell_under
 from inference.datasets.listing import Skipped
 from inference.datasets.selection import History, select
 from inference.datasets.sources import list_path
+from inference.datasets.summary import summarize
 from inference.errors import Refused
 from inference.examples import Example
 from inference.pipeline import prepare_cached
 from inference.tables.cells import plain
 from inference.tasks import Task
-
-COMMON_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -52,23 +49,12 @@ def import_path(
     `distinct_patients` confirms that each study without a patient id is of a different person.
     """
     listing = list_path(path, task)
-    examined = examine(listing, task.kind, progress, lambda _, study: prepare_cached(study, task.kind, cache, folder))
+    examined = examine(listing, task, progress, lambda _, study: prepare_cached(study, task.kind, cache, folder))
     selection = select(examined, secret, History())
     if not selection.kept:
-        first = selection.skipped[0]
-        raise Refused(f"No study can be used for {task.name}. The first, {first.file}: {first.reason}")
+        raise Refused(selection.why_empty)
     if selection.unidentified and not distinct_patients:
         raise Refused(f"{selection.unidentified} studies have no patient id. Confirm that each is a different person.")
-    examples = [one.example for one in selection.kept]
-    classes = Counter(label for example in examples for label in example.labels or (task.normal,) if label)
-    measures = _common((one.place.group, one.look.entry.measures) for one in selection.kept)
-    cells = [one.look.entry.cells for one in selection.kept]
-    return Imported(examples, cells, selection.skipped, selection.notes, dict(classes.most_common()), measures)
-
-
-def _common(studies: Iterable[tuple[str, Iterable[str]]]) -> tuple[str, ...]:
-    people = defaultdict(set)
-    for patient, names in studies:
-        people[patient].update(names)
-    counts = Counter(name for names in people.values() for name in names)
-    return tuple(sorted(name for name, count in counts.items() if count >= COMMON_SHARE * len(people)))
+    summary = summarize(selection.counted, task)
+    examples, cells = [one.example for one in selection.kept], [one.look.entry.cells for one in selection.kept]
+    return Imported(examples, cells, selection.skipped, selection.notes, summary.classes, summary.measures)

@@ -34,18 +34,18 @@ class Newcomer:
 
 
 @dataclass(frozen=True)
-class Resemblance:
-    study: int  # a newcomer's position
-    other: int | str  # another's, or the pseudonym of a patient who has a place
+class Cluster:
+    """Studies that are copies of each other."""
+
+    newcomers: Sequence[int]  # by position
+    known: Sequence[str] = ()  # the pseudonyms of patients who have a place, and an earlier study among them
 
 
 def pseudonym(patient: str, secret: bytes) -> str:
     return hmac.new(secret, patient.encode(), "sha256").hexdigest()[:24]
 
 
-def assign(
-    newcomers: Sequence[Newcomer], resemblances: Iterable[Resemblance], known: Mapping[str, Place]
-) -> list[Place | str]:
+def assign(newcomers: Sequence[Newcomer], clusters: Iterable[Cluster], known: Mapping[str, Place]) -> list[Place | str]:
     """For each newcomer its place, or the reason why it can have none. `known` has the places given before."""
     allowed = _allowed(newcomers, known)
     left_out = {
@@ -54,25 +54,29 @@ def assign(
         if one.patient in known and _STRICTNESS[one.mark] > _STRICTNESS[known[one.patient].split]
     }
     groups = DisjointSet(allowed)
-    for link in resemblances:
-        if link.study in left_out or link.other in left_out:
-            continue
-        other = link.other if isinstance(link.other, str) else newcomers[link.other].patient
-        if other not in groups:
-            groups.add(other)
-            allowed[other] = frozenset({known[other].split})
-        ours, theirs = groups[newcomers[link.study].patient], groups[other]
-        if shared := allowed[ours] & allowed[theirs]:
-            groups.merge(ours, theirs)
-            allowed[groups[ours]] = shared
-            continue
-        loser, winner = link.study, theirs
-        if isinstance(link.other, int) and _strictest(allowed[ours]) > _strictest(allowed[theirs]):
-            loser, winner = link.other, ours
-        where = min(allowed[winner], key=_STRICTNESS.__getitem__)
-        left_out[loser] = f"It is a near-duplicate of an image in the {where} split, but belongs to another split."
+    for cluster in clusters:
+        for patient in cluster.known:
+            groups.add(patient)
+            allowed.setdefault(patient, frozenset({known[patient].split}))
+        patients = {position: newcomers[position].patient for position in cluster.newcomers if position not in left_out}
+        if len({known[patient].split for patient in cluster.known}) > 1:
+            left_out |= dict.fromkeys(patients, "It is a near-duplicate of earlier images in two different splits.")
+        elif patients:
+            # What is held out stays, so that a test set is the one that its source meant.
+            anchor = max(
+                cluster.known or patients.values(), key=lambda one: _STRICTNESS[_loosest(allowed[groups[one]])]
+            )
+            for position, patient in patients.items():
+                if shared := allowed[groups[anchor]] & allowed[groups[patient]]:
+                    groups.merge(anchor, patient)
+                    allowed[groups[anchor]] = shared
+                else:
+                    there, here = (_loosest(allowed[groups[one]]) for one in (anchor, patient))
+                    left_out[position] = (
+                        f"It belongs in the {here} split, and has a near-duplicate in the {there} split."
+                    )
 
-    places = {}
+    places: dict[str, Place] = {}
     for members in groups.subsets():
         name = min([known[patient].group for patient in members if patient in known] or members)
         place = Place(_draw(name, allowed[groups[next(iter(members))]]), name)
@@ -91,12 +95,12 @@ def _allowed(newcomers: Sequence[Newcomer], known: Mapping[str, Place]) -> dict[
     return allowed
 
 
-def _strictest(splits: frozenset[Split]) -> int:
-    return min(map(_STRICTNESS.__getitem__, splits))
+def _loosest(splits: frozenset[Split]) -> Split:
+    return min(splits, key=_STRICTNESS.__getitem__)
 
 
 def _draw(name: str, allowed: frozenset[Split]) -> Split:
     """By the pseudonym alone, so that the same data is always divided in the same way."""
     draw = int(name[:8], 16) / 16**8
     drawn = Split.VALIDATION if draw < VALIDATION_SHARE else Split.TEST if draw >= 1 - TEST_SHARE else Split.TRAIN
-    return drawn if drawn in allowed else min(allowed, key=_STRICTNESS.__getitem__)
+    return drawn if drawn in allowed else _loosest(allowed)

@@ -23,7 +23,8 @@ def read_stats(path: Path, *, by_folder: bool) -> Record:
     kind = stats_kind(path)
     side = "" if kind == "aseg" else kind[:2]
     wanted = ("StructName", "ThickAvg" if side else "Volume_mm3")
-    subject, header, named = "", [], []
+    header: list[str] = []
+    subject, named = "", []
     for line in read_text(path).splitlines() if path.stat().st_size <= MAX_TABLE_BYTES else ():
         match line.split():
             case ["#", "subjectname", name]:

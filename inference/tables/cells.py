@@ -55,8 +55,13 @@ def decimal_mark(cells: Iterable[str]) -> str:
     """The mark that a table's numbers show it to use, or "" if they show none or both."""
     shown = set()
     for cell in cells:
-        if ("." in cell or "," in cell) and not _EITHER.fullmatch(cell):
-            shown |= {mark for mark, pattern in _WITH_MARK.items() if mark in cell and pattern.fullmatch(cell)}
+        marks = (
+            [mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(cell)]
+            if "." in cell or "," in cell
+            else []
+        )
+        if len(marks) == 1:
+            shown.add(marks[0])
     return shown.pop() if len(shown) == 1 else ""
 
 

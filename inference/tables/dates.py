@@ -8,6 +8,8 @@ from dateutil import parser
 
 _NUMERIC = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2\d{2,4}\b")
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
+# A date that lacks its day, as PPMI's do, is taken at mid-month. One that lacks its year is refused.
+_LACKING = datetime(4, 7, 15)  # noqa: DTZ001
 
 
 def read_dates(cells: Iterable[str]) -> dict[str, date]:
@@ -27,8 +29,7 @@ def _date(cell: str, *, day_first: bool) -> date:
     if serial := re.fullmatch(r"(\d{5})([.,]\d+)?", cell):
         return _SPREADSHEET_EPOCH + timedelta(int(serial[1]))
     try:
-        # A date that lacks its day, as PPMI's do, is taken at mid-month. One that lacks more shows the default.
-        found = parser.parse(cell, datetime(4, 7, 15), dayfirst=day_first, ignoretz=True).date()  # noqa: DTZ001
+        found = parser.parse(cell, default=_LACKING, dayfirst=day_first, ignoretz=True).date()
         if found.year > 1900:
             return found
     except (ValueError, OverflowError):

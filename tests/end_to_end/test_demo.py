@@ -89,8 +89,9 @@ def test_a_hospital_joins_trains_and_gets_results_from_the_new_models(data, prog
     site.get_by_label("Choose a folder").set_input_files(marked_films(data, tmp_path / "films"))
     site.get_by_label("Name").fill(MARKER)
     site.get_by_label("Task").select_option("chest-xray")
-    site.get_by_role("button", name="Import").click()
-    expect(site.get_by_role("row", name=MARKER)).to_contain_text("Ready", timeout=240_000)
+    site.get_by_role("button", name="Preview").click()
+    site.get_by_role("button", name="Confirm and import").click(timeout=120_000)
+    expect(site.get_by_role("heading", name=MARKER)).to_contain_text("Ready", timeout=240_000)
 
     running = ready(demo)
     console = sign_in(new_page(), running["coordinator"]["url"], *running["coordinator"]["passwords"].popitem())

@@ -42,7 +42,9 @@ def pair(programs):
     pair.invitation = pair.coordinator.do("sites/", json={"name": "General"})["invitation"]
     pair.site.do("membership/", json={"invitation": pair.invitation})
     files = {"files": (f"{MARKER}.zip", phantom_dataset(range(40), MARKER))}
-    pair.dataset = pair.site.do("datasets/", data={"name": MARKER, "task": "phantom"}, files=files)["id"]
+    pair.dataset = pair.site.do("datasets/", data={"name": MARKER, "task": "phantom", "confirm": "true"}, files=files)[
+        "id"
+    ]
     assert pair.site.when(f"datasets/{pair.dataset}/", "status", "ready", "refused", "failed")["patients"] == 40
     return pair
 

@@ -57,18 +57,6 @@ def test_a_study_is_blamed_only_for_its_own_size(work, child, status):
     assert "Too much." in analysis.result["reason"]
 
 
-def test_a_study_that_twice_ends_an_import_is_skipped(work):
-    def child(arguments, progress):
-        if not arguments["fatal"]:
-            progress(3, 10)
-            raise ChildDied("It crashed.")
-        return {"skipped": list(arguments["fatal"].items())}
-
-    dataset = Dataset.objects.create(name="d", task="phantom")
-    work(dataset, child)
-    assert (dataset.status, dataset.skipped) == ("ready", [[3, "It crashed."]])
-
-
 def test_an_import_that_cannot_begin_fails_and_can_be_made_again(work, admin):
     dataset = Dataset.objects.create(name="d", task="phantom")
     work(dataset, raising(ChildFailed("The weights are missing.")))

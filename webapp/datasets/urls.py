@@ -8,5 +8,6 @@ router.register("datasets", api.DatasetViewSet)
 
 urlpatterns = [
     path("datasets/", views.datasets, name="datasets"),
+    path("datasets/<uuid:pk>/", views.dataset, name="dataset"),
     path("api/v1/", include(router.urls)),
 ]

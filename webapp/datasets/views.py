@@ -1,7 +1,10 @@
+from uuid import UUID
+
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
 
 from federation.plans import MINIMUM_PATIENTS
+from inference.datasets.listing import Cause
 from webapp.accounts.access import ADMINS, requires
 from webapp.datasets.models import Dataset
 from webapp.events.actions import socket_path
@@ -13,7 +16,23 @@ from webapp.pages import page_of
 def datasets(request: HttpRequest) -> HttpResponse:
     context = {
         "socket": socket_path(Topic.DATASETS),
-        "page": page_of(request, Dataset.objects.all()),
+        "page": page_of(request, Dataset.objects.filter(extends=None).prefetch_related("additions")),
         "minimum": MINIMUM_PATIENTS,
     }
     return render(request, "datasets/datasets.html", context)
+
+
+@requires(ADMINS)
+def dataset(request: HttpRequest, pk: UUID) -> HttpResponse:
+    socket = socket_path(Topic.DATASETS)
+    found = get_object_or_404(Dataset, pk=pk)
+    cause = request.GET.get("cause") if request.GET.get("cause") in list(Cause) else ""
+    context = {
+        "socket": socket,
+        "dataset": found,
+        "most": max(found.classes.values(), default=1),
+        "cause": cause,
+        "page": page_of(request, found.skips.filter(cause=cause) if cause else found.skips.all()),
+        "minimum": MINIMUM_PATIENTS,
+    }
+    return render(request, "datasets/dataset.html", context)

@@ -1,45 +1,82 @@
-"""Importing datasets."""
+"""Previewing and importing datasets."""
 
-import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from inference import preprocessing
-from inference.datasets.importing import import_path
-from inference.examples import save_manifest
-from inference.limits import MAX_DATASET_BYTES, MAX_DATASET_FILES
-from inference.prepared import VERSION
-from inference.reading import unpack_zip
+from inference.datasets.archives import unpack_in_place
+from inference.datasets.batches import Batch
+from inference.datasets.examining import Examined, Prepare, examine
+from inference.datasets.ledger import Ledger
+from inference.datasets.listing import Entry, Listing
+from inference.datasets.selection import Selection, select
+from inference.datasets.sources import list_path
+from inference.datasets.summary import summarize
+from inference.scans import ScanKind, Study
 from inference.tasks import TASKS
 from webapp.home import Home
 from workers.children.loop import Report
 
 
-def import_dataset(
-    report: Report, folder: Path, manifest: Path, task: str, home: Home, fatal: dict[int, str]
-) -> dict[str, object]:
+@dataclass(frozen=True)
+class Work:
+    home: Home
+    task: str
+    batch: Batch
+    entries: list[Entry] | None  # clinicians' studies, or None to read what was uploaded
+    same_dataset: Sequence[Batch]
+    same_kind: Sequence[Batch]
+
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(self.home / "splits.json")
+
+
+def preview(report: Report, work: Work, fatal: dict[int, str]) -> dict[str, object]:
+    return _findings(work, _select(work, _examine(report, work, fatal)))
+
+
+def import_batch(report: Report, work: Work, fatal: dict[int, str]) -> dict[str, object]:
+    from inference import pipeline, preprocessing  # these load torch, which a preview does without
+
+    kind, cache = TASKS[work.task].kind, work.home.cache
+    if kind is not ScanKind.MEASURES:
+        preprocessing.warm()  # so that missing weights are not blamed on a study
+
+    def prepare(entry: Entry, study: Study) -> Path:
+        return pipeline.prepare_cached(study, kind, cache, work.batch.prepared(entry.origin))
+
+    examined = _examine(report, work, fatal, prepare)
+    work.batch.folder.mkdir(parents=True, exist_ok=True)
+    with work.ledger.lock:
+        selection = _select(work, examined)
+        work.ledger.record(selection, work.batch)
+    cache.remove(set(work.batch.prepared().rglob("*.safetensors")) - {one.look.prepared for one in selection.kept})
+    return _findings(work, selection)
+
+
+def _examine(report: Report, work: Work, fatal: dict[int, str], prepare: Prepare | None = None) -> Examined:
+    task = TASKS[work.task]
+    if work.entries is None:
+        unpack_in_place(work.batch.folder / "files")
+    listing = list_path(work.batch.folder / "files", task) if work.entries is None else Listing(work.entries)
+    return examine(listing, task, report, prepare, fatal)
+
+
+def _select(work: Work, examined: Examined) -> Selection:
+    secret = work.home.key("pseudonyms").read_bytes()
+    return select(examined, secret, work.ledger.history(work.same_dataset, work.same_kind))
+
+
+def _findings(work: Work, selection: Selection) -> dict[str, object]:
     """The fields of the dataset's row."""
-    secret = home.key("pseudonyms").read_bytes()
-    preprocessing.warm()  # so that missing weights are not blamed on a study
-    _unpack(folder / "files")
-    imported = import_path(folder / "files", TASKS[task], home.cache, folder / "prepared", secret, report)
-    save_manifest(manifest, imported.examples)
-    rows = len(imported.examples) + len(imported.skipped)
+    earlier = {member.example.patient for batch in work.same_dataset for member in batch.members()}
     return {
-        "preprocessing": VERSION,
-        "done": rows,
-        "total": rows,
-        "studies": len(imported.examples),
-        "patients": len({example.patient for example in imported.examples}),
-        "classes": imported.classes,
-        "skipped": imported.skipped,
+        **asdict(summarize(selection.counted, TASKS[work.task])),
+        "patients_in_all": len(earlier | {one.place.group for one in selection.kept}),
+        "unidentified": selection.unidentified,
+        "near_duplicates": selection.near_duplicates,
+        "notes": selection.notes,
+        "skipped": selection.skipped,
+        "reason": "" if selection.kept else selection.why_empty,
     }
-
-
-def _unpack(files: Path) -> None:
-    """Replace a lone zip with its content."""
-    archives = [path for path in files.iterdir() if path.name != "unpacked"]
-    if len(archives) == 1 and archives[0].suffix.lower() == ".zip":
-        shutil.rmtree(files / "unpacked", ignore_errors=True)  # what an interrupted attempt left
-        room = min(MAX_DATASET_BYTES, shutil.disk_usage(files).free // 2)
-        unpack_zip(archives[0], files / "unpacked", max_files=MAX_DATASET_FILES, max_bytes=room)
-        archives[0].unlink()

@@ -73,7 +73,7 @@ class Federation:
             dataset = next((one for one in site.list("datasets/", task=task) if one["name"] == name), None)
             if not dataset:
                 files = {"files": ("dataset.zip", archive())}
-                dataset = site.post("datasets/", data={"name": name, "task": task}, files=files)
+                dataset = site.post("datasets/", data={"name": name, "task": task, "confirm": "true"}, files=files)
             elif dataset["status"] == "failed":
                 site.post(f"datasets/{dataset['id']}/retry/")
             ids[site.name] = dataset["id"]

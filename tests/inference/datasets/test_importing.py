@@ -53,7 +53,7 @@ def test_pixels_with_two_labels_teach_neither(files):
 
 def test_a_dataset_for_another_task_is_refused(files):
     (files / "labels.csv").write_text("file,patient,label\na.png,1,tumor")
-    with pytest.raises(Refused, match="No study can be used for brain-tumor"):
+    with pytest.raises(Refused, match="No study can be used"):
         imported(files, "one", "brain-tumor")
 
 
