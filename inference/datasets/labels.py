@@ -97,4 +97,6 @@ def _vocabulary(labels: tuple[str, ...], aliases: tuple[tuple[str, ...], ...]) -
 
 def _key(word: str) -> str:
     """With 0,5 and .50 written as 0.5, and 1.0 as 1."""
-    return re.sub(r"\d*[.,]?\d+$", lambda number: f"{float(number[0].replace(',', '.')):g}", plain(word[:100]))
+    return re.sub(
+        r"\d*[.,]?\d+$", lambda number: f"{float(number[0].replace(',', '.')):g}", plain(word[:100]).removesuffix(".")
+    )

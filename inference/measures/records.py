@@ -31,7 +31,10 @@ _NOT_MEASURES = {
     for names in (_PERSON, _SCAN, _VISIT, _DATE, *_ELAPSED.values(), GROUP_COLUMNS, ("site", "site id", "split", "x"))
     for name in names
 }
-_CORNER = re.compile(r"measure.(volume|mean)|[lr]h.(aparc|ba).*")  # what FreeSurfer writes above the subjects
+_CORNER = re.compile(
+    r"measure.(volume|mean)|[lr]h[._](aparc|ba_exvivo)[._].*"
+)  # what FreeSurfer writes above the subjects
+_SUMMARIES = {"total", "sum", "mean", "average", "median", "sd"}  # rows that people add below the subjects
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def read_records(path: Path) -> list[Record] | None:
     if (table := read_table(path, _is_header)) is None:
         return None
     table = _upright(table)
-    corner = 0 if _CORNER.fullmatch(table.header[0].casefold()) else None
+    corner = next((at for at, heading in enumerate(table.header) if _CORNER.fullmatch(heading.casefold())), None)
     person, scan, visit = table.column(*_PERSON), table.column(*_SCAN), table.column(*_VISIT)
     if person is None and scan is None and corner is None and not table.header[0]:  # row names from R or pandas
         corner = None if all(row.cells[0].isdecimal() for row in table.rows) else 0
@@ -72,6 +75,8 @@ def read_records(path: Path) -> list[Record] | None:
     for row in table.rows:
         scan_id = "" if scan is None else row.cells[scan]
         owner, when = subject_of(scan_id) if person is None else (row.cells[person], {})
+        if plain(owner) in _SUMMARIES:
+            continue
         if visit is not None and row.cells[visit]:
             when["visit"] = session_key(row.cells[visit])
         if row.line in years:

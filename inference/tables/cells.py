@@ -15,7 +15,8 @@ PATIENT_COLUMNS = (
 AGE_COLUMNS = ("age", "patient age", "age at scan", "age at visit", "age (years)", "age years")
 SEX_COLUMNS = ("sex", "gender", "patient sex", "patient gender", "m/f", "ptgender")
 
-_MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?", "#n/a", "unknown"}
+_MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?", "unknown"}
+_SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 _UNITS_A_YEAR = {"": 1, "y": 1, "m": 12, "w": 52.18, "d": 365.25}
 _SEXES = {
     **dict.fromkeys(["m", "male", "man", "1"], "M"),
@@ -38,7 +39,7 @@ def plain(word: str) -> str:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.casefold() in _MISSING
+    return cell.casefold() in _MISSING or cell in _SPREADSHEET_ERRORS
 
 
 def patient_key(id: str) -> str:

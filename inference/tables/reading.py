@@ -67,7 +67,9 @@ def read_table(path: Path, is_header: IsHeader) -> Table | None:
 
 
 def read_text(path: Path) -> str:
-    if (text := charset_normalizer.from_path(path).best()) is None:
+    guesses = charset_normalizer.from_path(path)
+    # A few accented names among codes and numbers can look likelier in another encoding.
+    if (text := next((one for one in guesses if one.encoding == "utf_8"), guesses.best())) is None:
         raise Refused(f"{path.name} is not text. Save the table as CSV or .xlsx.")
     return str(text)
 
@@ -121,7 +123,7 @@ def _as_text(value: object) -> str:
 
 
 def _trimmed(cells: Sequence[str]) -> tuple[str, ...]:
-    trimmed = [cell.strip().strip("\ufeff\u200b\x1a") for cell in cells]
+    trimmed = [cell.strip().strip("\ufeff\u200b\x1a\0") for cell in cells]
     while trimmed and not trimmed[-1]:
         trimmed.pop()
     return tuple(trimmed)

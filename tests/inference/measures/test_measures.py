@@ -69,6 +69,7 @@ def test_stats_files_and_a_row_of_demographics_are_one_study(tmp_path):
         "Measure:volume Left-Caudate eTIV\n/data/subjects/s1/ 3836.0 1.5e6",
         "Measure:volume\ts1\nLeft-Caudate\t3836\neTIV\t1500000",
         '"","Left.Caudate","eTIV"\n"s1",3836,1500000',
+        "eTIV,Measure:volume,Left-Caudate,Left-Putamen\n1500000,s1\0,3836,#DIV/0!\n1500000,Mean,3836,",
         "ID;Left-Caudate;ICV\ns1;3.836;1.500.000",
     ],
 )
