@@ -1,6 +1,7 @@
 """Flat bytes that may be as large as a model, and so are viewed, mapped and hashed but not copied."""
 
 import mmap
+import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, TypeVar
 
@@ -32,6 +33,13 @@ def mapped(file: IO[bytes]) -> Buffer:
     """A file that is not empty. The buffer outlives the file's closing and deletion."""
     file.flush()
     return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+
+
+def spooled(parts: Iterable[bytes]) -> Buffer:
+    """Joined in a file that has no name, for what may be too large for memory."""
+    with tempfile.TemporaryFile() as file:
+        file.writelines(parts)
+        return mapped(file)
 
 
 def streamed(parts: Iterable[Part]) -> Iterator[Part]:

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from itertools import chain, combinations, islice
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
 from flwr.app import RecordDict
 from numpy.typing import NDArray
 
-from federation.buffers import NOTHING, Buffer, as_buffer, streamed
+from federation.buffers import NOTHING, Buffer, as_buffer, spooled
+from federation.ckks import ciphertexts
 from federation.questions import Figures, Question
-from federation.refusals import Refusal, require
+from federation.refusals import Refusal, RefusalError, require
 from federation.roll_call import Incomplete, Reply, RollCall
 from federation.secure_sum import masks, steps, words
 from federation.wire import body_of, pack, values_of
@@ -52,6 +53,12 @@ class _Sum:
         self._panel = self._question.panel(sites.plan)
         self._packing = opening.packing(sites.plan)
         self._words = words.Accumulator(self._packing)
+        self._encrypts = opening.encrypts(sites.plan)
+        self._encrypted: list[Buffer] = []  # each site's update, which in a hospital's run is a mapped file
+        plain = self._packing.update_bytes
+        self._answer_bytes = self._packing.statistics_bytes + (
+            ciphertexts.encrypted_size(plain) if self._encrypts else plain
+        )
 
     def run(
         self, nodes: Collection[int], weights: NDArray[Any], before_unmasking: Callable[[tuple[int, ...]], None]
@@ -68,11 +75,14 @@ class _Sum:
         self._dealt = self._ask(
             dict.fromkeys(self._adverts, steps.Deal(adverts=self._adverts)), self._read_dealt, needed
         )
+        key = self._dealt[min(self._dealt)].key
         notes = {
-            node: steps.Contribute(sealed={dealer: dealt.sealed[node] for dealer, dealt in self._dealt.items()})
+            node: steps.Contribute(
+                sealed={dealer: dealt.sealed[node] for dealer, dealt in self._dealt.items()}, key=key
+            )
             for node in self._dealt
         }
-        answers = self._ask(notes, self._add_answer, needed, as_buffer(weights), self._packing.bytes)
+        answers = self._ask(notes, self._add_answer, needed, as_buffer(weights), self._answer_bytes)
         if not all(answer.fits for answer in answers.values()):
             return None
 
@@ -80,6 +90,8 @@ class _Sum:
         confirm = steps.Confirm(cohort=frozenset(cohort))
         confirmed = self._ask(dict.fromkeys(cohort, confirm), self._read_confirmation, threshold)
         before_unmasking(cohort)
+        if self._encrypts:
+            self._decrypt(steps.Decrypt(confirmations=confirmed, tags={node: answers[node].tag for node in cohort}))
         reveal = steps.Reveal(confirmations=confirmed)
         self._unmask(self._ask(dict.fromkeys(confirmed, reveal), self._read_shares, threshold))
         if not self._words.is_precise(len(cohort)):
@@ -128,13 +140,27 @@ class _Sum:
         answer, packing = body_of(content, steps.Contributed), self._packing
         require(answer.fits or not self._opening.wide, Refusal.MALFORMED)
         if answer.fits:
-            buffer = values_of(content, np.uint8, packing.bytes)
-            chunks = chain(packing.statistics_chunks(buffer), packing.update_chunks(buffer[packing.statistics_bytes :]))
-            for total, chunk in zip(
-                self._words.statistics_chunks + self._words.update_chunks, streamed(chunks), strict=True
-            ):
-                total += chunk
+            statistics, update = np.split(values_of(content, np.uint8, self._answer_bytes), [packing.statistics_bytes])
+            self._words.add_statistics(statistics)
+            if self._encrypts:
+                self._encrypted.append(update)
+            else:
+                self._words.add_update(update)
         return answer
+
+    def _decrypt(self, step: steps.Decrypt) -> None:
+        """By the first site that will."""
+        try:
+            total = spooled(ciphertexts.add(self._encrypted))
+        except RefusalError:
+            raise Incomplete("A site's encrypted update could not be read.") from None
+        self._encrypted.clear()
+
+        def read(node: int, content: RecordDict) -> None:
+            self._words.add_update(values_of(content, np.uint8, self._packing.update_bytes))
+
+        if not any(self._ask({node: step}, read, 0, total, self._packing.update_bytes) for node in step.confirmations):
+            raise Incomplete("No site decrypted the sum.")
 
     def _read_confirmation(self, node: int, content: RecordDict) -> steps.Confirmation:
         confirmation = body_of(content, steps.Confirmation)
@@ -155,7 +181,7 @@ class _Sum:
             else:  # add what it would have added, to cancel the masks that the others share with it
                 peers = {node: self._adverts[node].keys.pair for node in self._cohort}
                 undoing.include_pairs(dealer, self._recover(shares, keys.pair), peers)
-        for chunk in self._words.statistics_chunks + self._words.update_chunks:
+        for chunk in self._words.statistics_chunks + ([] if self._encrypts else self._words.update_chunks):
             undoing.apply(chunk)
 
     def _recover(self, shares: Mapping[int, bytes], public: str) -> bytes:

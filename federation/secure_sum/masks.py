@@ -25,7 +25,7 @@ class Masks:
         self._random = np.empty(CHUNK_BYTES + 16, np.uint8)  # `update_into` wants a block to spare
 
     def include_own(self, seed: bytes, combine: np.ufunc) -> None:
-        self._include(_derive(seed, "own mask"), combine)
+        self._include(derive(seed, "own mask"), combine)
 
     def include_pairs(self, node: int, seed: bytes, peers: Mapping[int, str]) -> None:
         """Of each pair of sites one adds their mask and the other subtracts it, so it cancels in the sum."""
@@ -41,8 +41,12 @@ class Masks:
             combine(chunk, random, out=chunk)
 
     def _include(self, key: bytes, combine: np.ufunc) -> None:
-        # Each key makes one mask, so the counter can start at zero.
-        self._streams.append((Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor(), combine))
+        self._streams.append((stream(key), combine))
+
+
+def stream(key: bytes) -> CipherContext:
+    """Turns zeros into random bytes. Each key makes one stream, so the counter can start at zero."""
+    return Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor()
 
 
 def new_seed() -> bytes:
@@ -55,7 +59,7 @@ def public_key(seed: bytes) -> str:
 
 
 def agreed_key(seed: bytes, peer_public: str, purpose: str) -> bytes:
-    return _derive(_private_key(seed).exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(peer_public))), purpose)
+    return derive(_private_key(seed).exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(peer_public))), purpose)
 
 
 def split(seed: bytes, threshold: int, roster: Collection[int]) -> dict[int, bytes]:
@@ -70,8 +74,8 @@ def recover(shares: Mapping[int, bytes], roster: Collection[int]) -> bytes:
 
 
 def _private_key(seed: bytes) -> X25519PrivateKey:
-    return X25519PrivateKey.from_private_bytes(_derive(seed, "private key"))
+    return X25519PrivateKey.from_private_bytes(derive(seed, "private key"))
 
 
-def _derive(secret: bytes, purpose: str) -> bytes:
+def derive(secret: bytes, purpose: str) -> bytes:
     return HKDF(SHA256(), 32, salt=None, info=f"wardround {purpose}".encode()).derive(secret)

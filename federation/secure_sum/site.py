@@ -1,24 +1,27 @@
 """A site's half of a sum, as a Flower mod. It holds to these rules whatever the coordinator sends."""
 
 import struct
+from collections.abc import Mapping
 
-import numpy as np
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from flwr.app import Context, Message, RecordDict
 from flwr.clientapp.typing import ClientAppCallable
 
-from federation.buffers import digest
+from federation.buffers import Buffer, digest
+from federation.ckks.groups import Group
 from federation.keys import SigningKey
 from federation.plans import Panel, Plan
 from federation.questions import Question
 from federation.refusals import Refusal, RefusalError, require
-from federation.secure_sum import masks, steps, words
+from federation.secure_sum import masks, steps
 from federation.secure_sum.contributions import Contribution
+from federation.secure_sum.hiding import hide
 from federation.secure_sum.state import Note, State, Sum
+from federation.secure_sum.words import DoesNotFit
 from federation.wire import body_of, buffer_of, pack
 
-_NOTE = struct.Struct(f"<{masks.SEED_BYTES}s{masks.SEED_BYTES}sQ")  # the fields of `Note`
+_NOTE = struct.Struct("<" + 3 * f"{masks.SEED_BYTES}s" + "Q")  # the fields of `Note`
 _NONCE = bytes(12)  # each sealing key is used for one note
 
 
@@ -43,7 +46,7 @@ class SecureSumMod:
             state.current = Sum(opening=step)
         current = state.current
         # Each step is taken once. Two vectors under the same masks, or two cohorts, would undo the masking.
-        if current is None or current.next_step != step.step:
+        if current is None or not current.awaits(step):
             raise RefusalError(Refusal.OUT_OF_TURN)
         question = current.question
         require(message.metadata.message_type == question.topic, Refusal.OUTSIDE_PLAN)
@@ -56,9 +59,13 @@ class SecureSumMod:
                 reply = pack(self._deal(current, step))
             case steps.Contribute():
                 self._accept_peers(current, step, state)
-                reply = self._mask(current, self._answer(question, message, context, call_next))
+                reply = self._contribute(current, self._answer(question, message, context, call_next))
             case steps.Confirm():
                 reply = pack(self._confirm(current, step, state))
+            case steps.Decrypt():
+                current.may_decrypt = False
+                state.save(context)  # a refusal also tells something of a ciphertext, so there is no second try
+                reply = pack(steps.Decrypted(), self._decrypt(current, step, buffer_of(message.content)))
             case steps.Reveal():
                 reply = pack(self._reveal(current, step))
                 state.release(current)
@@ -86,12 +93,13 @@ class SecureSumMod:
         current.keys = {peer: advert.keys for peer, advert in adverts.items()}
         current.transcript, current.next_step = steps.transcript(adverts), "contribute"
         own, pair = (masks.split(seed, panel.threshold, panel.keys) for seed in (current.own_seed, current.pair_seed))
-        notes = {peer: _NOTE.pack(own[peer], pair[peer], self._rows) for peer in adverts}
+        notes = {peer: _NOTE.pack(own[peer], pair[peer], current.group_seed, self._rows) for peer in adverts}
         return steps.Dealt(
             sealed={
                 peer: self._channel(current, peer, dealer=self._node).encrypt(_NONCE, note, None).hex()
                 for peer, note in notes.items()
-            }
+            },
+            key=Group(current.group_seed).new_sealed_key() if current.opening.encrypts(self._plan) else "",
         )
 
     def _accept_peers(self, current: Sum, step: steps.Contribute, state: State) -> None:
@@ -105,6 +113,7 @@ class SecureSumMod:
             except InvalidTag as error:
                 raise RefusalError(Refusal.BAD_PEERS) from error
             current.notes[dealer] = Note(**dict(zip(Note.model_fields, _NOTE.unpack(note), strict=True)))
+        current.sealed_key = step.key
         # The rows come from the sites themselves, so a coordinator cannot overstate them to get more dimensions.
         require(sum(note.rows for note in current.notes.values()) >= question.rows_needed, Refusal.TOO_FEW_ROWS)
 
@@ -122,28 +131,16 @@ class SecureSumMod:
             self._trained[question] = answer
         return answer
 
-    def _mask(self, current: Sum, answer: Contribution) -> RecordDict:
-        packing = current.opening.packing(self._plan)
-        scale = words.Scale.of(self._rows, [note.rows for note in current.notes.values()])
-        hiding = masks.Masks()
-        hiding.include_own(current.own_seed, np.add)
-        hiding.include_pairs(self._node, current.pair_seed, {peer: current.keys[peer].pair for peer in current.notes})
-        buffer = np.empty(packing.bytes, np.uint8)
-        statistics, update = np.split(buffer, [packing.statistics_bytes])
+    def _contribute(self, current: Sum, answer: Contribution) -> RecordDict:
         try:
-            words.write_statistics(statistics, answer.statistics, answer.weight, scale, len(self._panel(current).keys))
-            for chunk in packing.statistics_chunks(statistics):
-                hiding.apply(chunk)
-            for chunk in words.write_update(update, packing, answer.update, answer.weight, scale):
-                hiding.apply(chunk)
-        except words.DoesNotFit:
+            current.next_step = "confirm"
+            return hide(answer, current, self._node, self._plan)
+        except DoesNotFit:
             current.next_step = "advertise"
             return pack(steps.Contributed(fits=False))
         except RefusalError:
             self._trained.clear()  # training again may not diverge
             raise
-        current.next_step = "confirm"
-        return pack(steps.Contributed(figures=answer.figures), buffer)
 
     def _confirm(self, current: Sum, step: steps.Confirm, state: State) -> steps.Confirmation:
         question = current.question
@@ -153,14 +150,25 @@ class SecureSumMod:
         needed = len(current.notes) if whole else self._panel(current).threshold
         require(len(step.cohort) >= needed, Refusal.TOO_FEW_SITES)
         current.cohort, current.next_step = step.cohort, "reveal"
+        if current.opening.encrypts(self._plan):  # any one site can open it now, so each is bound from here on
+            state.release(current)
+            current.may_decrypt = True
         signature = self._key.sign(steps.Confirmation.statement(current.transcript, step.cohort))
         return steps.Confirmation(signature=signature.hex())
 
-    def _reveal(self, current: Sum, step: steps.Reveal) -> steps.Revealed:
+    def _check_agreement(self, current: Sum, confirmations: Mapping[int, steps.Confirmation]) -> None:
         panel = self._panel(current)
-        for node, confirmation in step.confirmations.items():
+        for node, confirmation in confirmations.items():
             require(confirmation.is_from(node, panel, current.transcript, current.cohort), Refusal.BAD_PEERS)
-        require(len(step.confirmations) >= panel.threshold, Refusal.TOO_FEW_SITES)
+        require(len(confirmations) >= panel.threshold, Refusal.TOO_FEW_SITES)
+
+    def _decrypt(self, current: Sum, step: steps.Decrypt, frames: Buffer) -> Buffer:
+        self._check_agreement(current, step.confirmations)
+        require(step.tags.keys() == current.cohort, Refusal.NOT_THE_SUM)
+        return current.group.decrypt(current.sealed_key, frames, step.tags, current.opening.packing(self._plan))
+
+    def _reveal(self, current: Sum, step: steps.Reveal) -> steps.Revealed:
+        self._check_agreement(current, step.confirmations)
         return steps.Revealed(
             shares={
                 dealer: (note.own_share if dealer in current.cohort else note.pair_share).hex()

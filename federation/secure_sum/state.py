@@ -4,6 +4,7 @@ from flwr.app import ConfigRecord, Context
 from pydantic import BaseModel, ConfigDict, Field
 
 from federation.buffers import NOTHING, digest
+from federation.ckks.groups import Group
 from federation.questions import Question
 from federation.secure_sum import masks, steps
 
@@ -19,6 +20,7 @@ class Note(_Stored):
 
     own_share: bytes
     pair_share: bytes
+    group_seed: bytes
     rows: int
 
 
@@ -30,14 +32,24 @@ class Sum(_Stored):
     channel_seed: bytes = Field(default_factory=masks.new_seed)
     pair_seed: bytes = Field(default_factory=masks.new_seed)
     own_seed: bytes = Field(default_factory=masks.new_seed)
+    group_seed: bytes = Field(default_factory=masks.new_seed)
     keys: dict[int, steps.Keys] = {}  # this site's, and from the deal on its peers' too
     transcript: str = ""
     notes: dict[int, Note] = {}  # by dealer
+    sealed_key: str = ""  # for CKKS: the first dealer's
     cohort: frozenset[int] = frozenset()
+    may_decrypt: bool = False
+
+    def awaits(self, step: steps.Step) -> bool:
+        return self.may_decrypt if isinstance(step, steps.Decrypt) else step.step == self.next_step
 
     @property
     def question(self) -> Question:
         return self.opening.question
+
+    @property
+    def group(self) -> Group:
+        return Group(self.notes[min(self.notes)].group_seed)
 
 
 class State(_Stored):

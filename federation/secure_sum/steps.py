@@ -1,4 +1,4 @@
-"""The five requests of one sum, in order, and a site's reply to each. Dicts are keyed by node, and bytes are hex."""
+"""The requests of one sum, in order, and a site's reply to each. Dicts are keyed by node, and bytes are hex."""
 
 from collections.abc import Collection, Mapping
 from typing import Annotated, ClassVar, Literal
@@ -6,8 +6,9 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from federation.buffers import digest
+from federation.ckks.ciphertexts import encrypted_size
 from federation.keys import is_signed_by
-from federation.plans import Data, Panel, Plan
+from federation.plans import Aggregation, Data, Panel, Plan
 from federation.questions import Figures, Question
 from federation.secure_sum.words import Packing
 from inference.models.layout import Layout
@@ -16,7 +17,9 @@ from inference.tasks import TASKS
 Share = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Key = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Signature = Annotated[str, Field(pattern="^[0-9a-f]{128}$")]
-Sealed = Annotated[str, Field(pattern="^[0-9a-f]{112}$")]  # two shares, a count of rows, and AES-GCM's tag
+Sealed = Annotated[str, Field(pattern="^[0-9a-f]{144}$")]  # a `Note`, and AES-GCM's tag
+SealedKey = Annotated[str, Field(max_length=2**18)]  # a CKKS secret key, which a seed in its dealer's notes opens
+Tag = Annotated[str, Field(max_length=64)]  # of an encrypted update, sealed to the other sites
 
 
 class Advertise(Data):
@@ -27,6 +30,9 @@ class Advertise(Data):
 
     def packing(self, plan: Plan) -> Packing:
         return Packing(self.question.answer_size(plan), self.question.update_sizes(plan), self.wide)
+
+    def encrypts(self, plan: Plan) -> bool:
+        return plan.aggregation is Aggregation.ENCRYPTED and bool(self.question.update_sizes(plan))
 
 
 class Keys(Data):
@@ -58,6 +64,7 @@ class Deal(Data):
 
 class Dealt(Data):
     sealed: dict[int, Sealed]  # by recipient, the dealer among them
+    key: SealedKey = ""
 
 
 class Contribute(Data):
@@ -66,13 +73,15 @@ class Contribute(Data):
     step: Literal["contribute"] = "contribute"
     sends: ClassVar = "its hidden answer, and any figures that the plan names"
     sealed: dict[int, Sealed]  # by dealer
+    key: SealedKey = ""  # that of the dealer with the lowest node
 
 
 class Contributed(Data):
-    """All that is not masked in a site's answer. It comes with the masked words, if the update fits in them."""
+    """All that is not hidden in a site's answer. It comes with the hidden words, if the update fits in them."""
 
     fits: bool = True
     figures: Figures | None = None
+    tag: Tag = ""
 
 
 class Confirm(Data):
@@ -94,6 +103,19 @@ class Confirmation(Data):
         return _is_signed(panel, node, self.signature, self.statement(transcript, cohort))
 
 
+class Decrypt(Data):
+    """Asked of one site, and only if the sum is encrypted. It comes with the sum, and the reply with its words."""
+
+    step: Literal["decrypt"] = "decrypt"
+    sends: ClassVar = "the sum of the sites' updates, decrypted"
+    confirmations: dict[int, Confirmation]
+    tags: dict[int, Tag]
+
+
+class Decrypted(Data):
+    pass
+
+
 class Reveal(Data):
     step: Literal["reveal"] = "reveal"
     sends: ClassVar = "shares that unmask the sum"
@@ -104,7 +126,7 @@ class Revealed(Data):
     shares: dict[int, Share]  # by dealer: of its own mask if it is in the cohort, and of its pair key if not
 
 
-Step = Advertise | Deal | Contribute | Confirm | Reveal
+Step = Advertise | Deal | Contribute | Confirm | Decrypt | Reveal
 
 
 class Request(Data):
@@ -112,8 +134,9 @@ class Request(Data):
 
 
 def largest_request(plan: Plan) -> int:
-    """In bytes. No question comes with more than four vectors of the model's size."""
-    return 4 * 4 * Layout(TASKS[plan.task], plan.recipe).size + 2**20
+    """In bytes: two float32 vectors of the model's size, or an encrypted sum of one in wide words."""
+    size = 8 * Layout(TASKS[plan.task], plan.recipe).size
+    return encrypted_size(size) if plan.aggregation is Aggregation.ENCRYPTED else size
 
 
 def transcript(adverts: Mapping[int, Advert]) -> str:

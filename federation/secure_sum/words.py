@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from federation.buffers import Buffer
+from federation.buffers import Buffer, streamed
 from federation.refusals import Refusal, require
 
 Words = NDArray[np.unsignedinteger[Any]]
@@ -64,6 +64,10 @@ class Span:
     width: Width
     values: slice
 
+    @property
+    def bytes(self) -> int:
+        return self.width.bytes * (self.values.stop - self.values.start)
+
 
 class Packing:
     """The order of words: statistics in 64 bits, then the update's wide spans, then its narrow ones."""
@@ -77,7 +81,8 @@ class Packing:
             start = end
         self.spans = sorted(spans, key=lambda span: span.width is NARROW)
         self.statistics_bytes = 8 * (statistics + _EXTRAS)
-        self.update_bytes = sum(span.width.bytes * (span.values.stop - span.values.start) for span in spans)
+        self.update_bytes = sum(span.bytes for span in spans)
+        self.wide_bytes = sum(span.bytes for span in spans if span.width is WIDE)
         self.bytes = self.statistics_bytes + self.update_bytes
 
     def statistics_chunks(self, buffer: Buffer) -> Iterator[Words]:
@@ -88,7 +93,7 @@ class Packing:
         """A view for each span, into a buffer that holds the update alone."""
         start = 0
         for span in self.spans:
-            end = start + span.width.bytes * (span.values.stop - span.values.start)
+            end = start + span.bytes
             yield buffer[start:end].view(f"<u{span.width.bytes}")
             start = end
 
@@ -125,11 +130,17 @@ class Accumulator:
         self._mean = np.zeros(packing.update, np.float32)
         self.statistics_chunks = list(packing.statistics_chunks(self._statistics))
         self.update_chunks: list[Words] = [
-            self._mean[span.values].view("<u4")
-            if span.width is NARROW
-            else np.zeros(span.values.stop - span.values.start, "<u8")
+            self._mean[span.values].view("<u4") if span.width is NARROW else np.zeros(span.bytes, np.uint8).view("<u8")
             for span in packing.spans
         ]
+
+    def add_statistics(self, buffer: Buffer) -> None:
+        for total, chunk in zip(self.statistics_chunks, self._packing.statistics_chunks(buffer), strict=True):
+            total += chunk
+
+    def add_update(self, buffer: Buffer) -> None:
+        for total, chunk in zip(self.update_chunks, streamed(self._packing.update_chunks(buffer)), strict=True):
+            total += chunk
 
     # These are read once the masks are off.
 
