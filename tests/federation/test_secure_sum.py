@@ -1,83 +1,15 @@
 import numpy as np
 import pytest
-from flwr.app import Context, Message, RecordDict
-from flwr.clientapp import ClientApp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from federation.buffers import NOTHING
-from federation.grid import MailboxGrid
-from federation.keys import SigningKey
 from federation.mailbox import Letter
-from federation.questions import Question, Topic
-from federation.refusals import Refusal, RefusalError
-from federation.roll_call import Incomplete, RollCall
+from federation.refusals import Refusal
+from federation.roll_call import Incomplete
 from federation.secure_sum import steps
-from federation.secure_sum.contributions import contribution
-from federation.secure_sum.coordinator import secure_sum
-from federation.secure_sum.site import SecureSumMod
-from federation.simulation import Simulation
-from federation.wire import as_error, body_of, buffer_of, decode, encode, pack
-from tests.federation.faults import HASTY, STEPS, FaultyMailbox, Watcher
-
-
-class Federation:
-    """Sites with 20 rows each that answer with given vectors, through the real mod, wire and grid."""
-
-    def __init__(self, folder, sites, topic=Topic.VALIDATE, dimensions=0, scale=1.0):
-        self.plan = Simulation("phantom", [[]] * sites, 2, folder).plan
-        self.question = Question(plan=self.plan.hash, topic=topic, round=1, dimensions=dimensions)
-        random, size = np.random.default_rng(sites), self.question.answer_size(self.plan)
-        self.vectors = {node: random.uniform(-scale, scale, size) for node in self.plan.keys}
-        self.keys = {node: SigningKey(folder / f"site-{node}" / "key") for node in self.plan.keys}
-        self.contexts = {node: Context(1, node, {}, RecordDict(), {}) for node in self.plan.keys}
-        self.alter = lambda node, step: step  # what a coordinator that breaks the rules sends in its place
-        self.requests, self.replies = {}, {}  # by node and step
-        self.mailbox = FaultyMailbox({node: self._site(node) for node in self.plan.keys})
-        self.watcher = Watcher()
-
-    def _site(self, node):
-        app = ClientApp(mods=[SecureSumMod(self.plan, self.keys[node], rows=20)])
-        for register in (app.train("head"), app.evaluate("validate")):
-            register(lambda message, context: contribution(message, self.vectors[node]))
-
-        def answer(data):
-            request = decode(data)
-            step = self.alter(node, body_of(request.content, steps.Request).step)
-            request.content = pack(steps.Request(step=step), buffer_of(request.content))
-            self.requests[node, step.step] = data
-            try:
-                reply = app(request, self.contexts[node])
-            except RefusalError as error:
-                return encode(Message(as_error(error.refusal), reply_to=request))
-            self.replies[node, step.step] = reply.content
-            return encode(reply)
-
-        return answer
-
-    def sum(self, weights=NOTHING):
-        sites = RollCall(MailboxGrid(self.mailbox), self.plan, self.watcher, HASTY)
-        return secure_sum(sites, self.mailbox.nodes(), self.question, weights)
-
-    def assert_sums(self, cohort):
-        total = self.sum()
-        assert total.cohort == tuple(cohort)
-        np.testing.assert_allclose(total.vector, sum(self.vectors[node] for node in cohort), rtol=1e-12, atol=1e-7)
-
-    def assert_refused(self, refusal, weights=NOTHING):
-        self.replies.clear()
-        with pytest.raises(Incomplete):
-            self.sum(weights)
-        assert {reason for _, reason in self.watcher.refusals} == {refusal}
-        assert not any(step == "reveal" for _, step in self.replies)
-
-    def change(self, kind, **changes):
-        """Each change is a function of the node and the honest step."""
-        self.alter = lambda node, step: (
-            step.model_copy(update={name: change(node, step) for name, change in changes.items()})
-            if isinstance(step, kind)
-            else step
-        )
+from federation.wire import buffer_of, decode, encode, pack
+from tests.federation.faults import STEPS, FaultyMailbox
+from tests.federation.sums import Federation
 
 
 @pytest.fixture
@@ -108,12 +40,12 @@ def test_a_site_keeps_no_secret_of_a_finished_sum(four):
 @pytest.mark.parametrize("stage", STEPS)
 @pytest.mark.parametrize("lost", [2, 4])
 def test_a_site_may_drop_out_at_any_step_and_join_the_next_sum(four, stage, lost):
-    four.mailbox.hook = lambda node, request, step: node == lost and step.step == stage
+    four.drop(lost, stage)
     contributed = stage in ("confirm", "reveal")
     four.assert_sums([node for node in (2, 3, 4, 5) if contributed or node != lost])
 
     four.mailbox = FaultyMailbox(four.mailbox.everyone)
-    four.question = four.question.model_copy(update={"round": 2})
+    four.next_round()
     four.assert_sums([2, 3, 4, 5])
 
 
@@ -168,90 +100,33 @@ def test_a_wrong_share_never_gives_a_wrong_sum(four):
     four.assert_sums([2, 3, 4, 5])
 
 
-@pytest.mark.parametrize("stage", STEPS[1:])
-def test_no_step_is_taken_twice(four, stage):
-    honest, repeats = four.mailbox.sites[2], []
-
-    def twice(request):
-        reply = honest(request)
-        if request == four.requests.get((2, stage)):
-            repeats.append(decode(honest(request)).error.reason)
-        return reply
-
-    four.mailbox.sites[2] = twice
-    four.assert_sums([2, 3, 4, 5])
-    assert repeats == [Refusal.OUT_OF_TURN]
+def test_thirty_two_sites_make_a_sum(tmp_path):
+    many = Federation(tmp_path, 32)
+    many.drop(9, "contribute")
+    many.assert_sums([node for node in range(2, 34) if node != 9])
 
 
-@pytest.mark.parametrize("change", [{"plan": "another"}, {"round": 3}, {"dimensions": 5}, {"topic": Topic.UPDATE}])
-def test_a_question_outside_the_plan_is_refused(four, change):
-    four.change(steps.Advertise, question=lambda node, step: step.question.model_copy(update=change))
-    four.assert_refused(Refusal.OUTSIDE_PLAN)
+def test_a_site_that_only_evaluates_is_in_no_training_sum_and_counts_for_no_threshold(tmp_path):
+    six = Federation(tmp_path, 6, evaluators=(2, 3))
+    six.drop(7, "contribute")
+    six.assert_sums([4, 5, 6])
+    assert not any(node < 4 for node, _ in six.requests)
 
 
-def test_weights_that_the_sites_did_not_sign_for_are_refused(four):
-    four.assert_refused(Refusal.OUTSIDE_PLAN, weights=np.ones(3, np.float32))
+def test_a_sum_that_is_asked_for_again_is_asked_of_the_same_sites(four):
+    four.drop(5, "contribute")
+    four.assert_sums([2, 3, 4])
+    four.mailbox = FaultyMailbox(four.mailbox.everyone)
+    four.assert_sums([2, 3, 4])
+    del four.mailbox.sites[2]
+    with pytest.raises(Incomplete, match="Waiting for Site 1"):
+        four.sum()
 
 
-@pytest.mark.parametrize("posing_as", [5, 6])
-def test_keys_that_no_roster_member_signed_are_refused(four, tmp_path, posing_as):
-    keys = steps.Keys(channel="1" * 64, pair="2" * 64, own="3" * 64)
-    signature = SigningKey.create(tmp_path / "outsider").sign(
-        steps.Advert.statement(steps.Advertise(question=four.question), keys)
-    )
-    forged = steps.Advert(keys=keys, signature=signature.hex())
-    four.change(steps.Deal, adverts=lambda node, step: step.adverts | {posing_as: forged})
-    four.assert_refused(Refusal.BAD_PEERS)
-
-
-def test_shares_meant_for_another_site_are_refused(four):
-    def dealt_to_a_neighbour(node, step):
-        return {dealer: body_of(four.replies[dealer, "deal"], steps.Dealt).sealed[node ^ 1] for dealer in step.sealed}
-
-    four.change(steps.Contribute, sealed=dealt_to_a_neighbour)
-    four.assert_refused(Refusal.BAD_PEERS)
-
-
-@pytest.mark.parametrize(
-    ("kind", "name"), [(steps.Deal, "adverts"), (steps.Contribute, "sealed"), (steps.Reveal, "confirmations")]
-)
-def test_a_site_holds_to_the_threshold_itself(four, kind, name):
-    four.change(kind, **{name: lambda node, step: {n: getattr(step, name)[n] for n in (node, node ^ 1)}})
-    four.assert_refused(Refusal.TOO_FEW_SITES)
-
-
-def test_a_site_confirms_no_cohort_below_the_threshold(four):
-    four.change(steps.Confirm, cohort=lambda node, step: frozenset({node, node ^ 1}))
-    four.assert_refused(Refusal.TOO_FEW_SITES)
-
-
-def test_sites_that_were_told_of_different_cohorts_reveal_nothing(four):
-    def confirmation(node):
-        return body_of(four.replies[node, "confirm"], steps.Confirmation)
-
-    four.change(steps.Confirm, cohort=lambda node, step: step.cohort - {5} if node < 4 else step.cohort)
+def test_a_sum_that_too_few_sites_helped_to_unmask_can_be_made_without_them(tmp_path):
+    five = Federation(tmp_path, 5)
+    five.mailbox.hook = lambda node, request, step: node > 2 and step.step == "reveal"
     with pytest.raises(Incomplete):
-        four.sum()
-    reveal = pack(steps.Request(step=steps.Reveal(confirmations={node: confirmation(node) for node in (2, 3, 4, 5)})))
-    for node, site in four.mailbox.sites.items():
-        assert decode(site(encode(Message(reveal, node, Topic.VALIDATE)))).error.reason == Refusal.BAD_PEERS
-
-
-def test_a_fixed_statistic_is_released_for_one_cohort_only(tmp_path):
-    four = Federation(tmp_path, 4, Topic.HEAD, dimensions=5)
-    four.assert_sums([2, 3, 4, 5])
-    four.assert_sums([2, 3, 4, 5])
-    del four.mailbox.sites[5]
-    with pytest.raises(Incomplete, match="Waiting for Site 4"):
-        four.sum()
-
-
-def test_no_dealer_may_be_left_out_of_a_fixed_statistic(tmp_path):
-    four = Federation(tmp_path, 4, Topic.HEAD, dimensions=5)
-    four.change(steps.Confirm, cohort=lambda node, step: step.cohort - {node ^ 1})
-    four.assert_refused(Refusal.TOO_FEW_SITES)
-
-
-def test_sites_refuse_more_dimensions_than_their_rows_can_hide_in(tmp_path):
-    Federation(tmp_path / "enough", 4, Topic.HEAD, dimensions=40).assert_sums([2, 3, 4, 5])
-    Federation(tmp_path / "short", 4, Topic.HEAD, dimensions=41).assert_refused(Refusal.TOO_FEW_ROWS)
+        five.sum()
+    five.mailbox = FaultyMailbox({node: five.mailbox.everyone[node] for node in (2, 3, 4, 5)})
+    five.assert_sums([3, 4, 5])
