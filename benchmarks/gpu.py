@@ -23,9 +23,9 @@ from segment_anything import SamPredictor, sam_model_registry
 from inference.device import device, fast_precision
 from inference.examples import Example, Split
 from inference.models.backbones import random_backbone
-from inference.models.cards import Card
 from inference.models.layout import Layout
-from inference.models.model import Model
+from inference.models.model import Scorer
+from inference.models.recipes import Stretch
 from inference.phantoms import draw_phantom
 from inference.prepared import Prepared
 from inference.preprocessing.sam import BATCH, Segmenter
@@ -36,25 +36,25 @@ TASK = TASKS["phantom"]
 IMAGES = np.stack([draw_phantom(seed, lesion=bool(seed % 2)) for seed in range(24)])
 STUDY = Prepared(IMAGES, IMAGES > 20)
 LAYOUT = Layout(TASK, TASK.recipe)
-WEIGHTS = np.random.default_rng(0).normal(0, 0.02, LAYOUT.size).astype(np.float32)
+STEADY = TASK.recipe.with_changes(dropout=0, batch=8)  # each processor draws its own dropout
+WEIGHTS = LAYOUT.untrained()
+WEIGHTS[: LAYOUT.trained_size] += np.random.default_rng(0).normal(0, 0.02, LAYOUT.trained_size).astype(np.float32)
+LAYOUT.named(WEIGHTS)["prior"][:] = 0.5
 # The most that an output may differ between processors, as a share of its size. Adam's steps follow the sign of
 # gradients near zero, so an update differs more than the forward passes do.
 TOLERANCES = {"sam": 0.01, "scores": 0.01, "update": 0.2}
 
 
-def networks() -> tuple[Callable[[], np.ndarray], Model]:
+def networks() -> tuple[Callable[[], np.ndarray], Scorer]:
     torch.manual_seed(0)
     segmenter = Segmenter().eval().to(device())
-    card = Card(
-        task=TASK.name, recipe=TASK.recipe, patients=0, sites=1, rounds=1, kept_round=1, metric_name="", metric=0
-    )
 
     def segment() -> np.ndarray:
         with torch.inference_mode(), fast_precision():
             batches = torch.from_numpy(IMAGES / np.float32(255)).split(BATCH)
             return torch.cat([segmenter(batch.to(device()))[:, 0].cpu() for batch in batches]).numpy()
 
-    return segment, Model(card, WEIGHTS, random_backbone(TASK.recipe.backbone, 0))
+    return segment, Scorer(TASK, TASK.recipe, WEIGHTS)
 
 
 def outputs(folder: Path) -> dict[str, np.ndarray]:
@@ -64,8 +64,8 @@ def outputs(folder: Path) -> dict[str, np.ndarray]:
         path = folder / device().type / f"{index}.safetensors"
         Prepared(STUDY.images[[index]], STUDY.masks[[index]]).save(path)
         examples.append(Example(path, str(index), (TASK.labels[index % 2],), Split.TRAIN))
-    update = LocalTrainer(TASK, TASK.recipe, examples, lambda *_: None).fine_tune(WEIGHTS, seed=0) - WEIGHTS
-    return {"sam": segment(), "scores": np.array(list(model.score(STUDY).scores.values())), "update": update}
+    update = LocalTrainer(TASK, STEADY, examples, lambda *_: None).fine_tune(WEIGHTS, Stretch(0, 1)).weights - WEIGHTS
+    return {"sam": segment(), "scores": model.score(STUDY).outputs, "update": update}
 
 
 def differences(folder: Path) -> dict[str, float]:

@@ -4,48 +4,53 @@ import argparse
 import json
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
+from scipy.special import log_softmax
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import RepeatedKFold
 
+from inference.evaluation.vectors import Floats, truths
 from inference.examples import Example
-from inference.models.backbones import backbone
-from inference.models.network import Network
-from inference.models.slices import probabilities
+from inference.models.encodings import Encodings
+from inference.models.networks import network_for
 from inference.starters.samples import BR35H, NIH_CXR, OASIS
 from inference.tasks import TASKS, Task
-from inference.training.cache import FeatureCache
-from inference.training.head import Floats, HeadSums, allowed_dimensions, projection, solve_head
-from inference.training.metrics import Tally
+from inference.training.head import HeadSums, allowed_dimensions, projection, solve_head
 
-SAMPLES = {"brain-tumor": BR35H, "chest-xray": NIH_CXR, "alzheimer": OASIS}  # one study a patient, so rows are patients
+SAMPLES = {  # one study a patient, so that rows are patients
+    "brain-tumor": replace(BR35H, rows="split == 'train'", studies=1),
+    "chest-xray": replace(NIH_CXR, rows="split == 'train' and pixels == 224 and index < 3000", studies=1),
+    "alzheimer": OASIS,
+}
 FOLDS = RepeatedKFold(n_splits=5, n_repeats=5, random_state=0)
 RESAMPLES = 300
 
 
-def auroc(task: Task, scores: Floats, targets: Floats, shares: Floats) -> float | None:
+def auroc(task: Task, logits: Floats, targets: Floats, counts: Floats) -> float:
     """Of normal against all else, or for a multi-label task the mean over its findings."""
-    labels = np.s_[:] if task.multi_label else [task.labels.index(task.normal)]
-    return Tally.of(scores[:, labels], targets[:, labels], np.zeros(len(shares)), shares).metric
+    labels = range(len(task.labels)) if task.multi_label else [task.labels.index(task.normal)]
+    scores = logits if task.multi_label else log_softmax(logits, axis=1)
+    mixed = [label for label in labels if 0 < counts @ targets[:, label] < counts.sum()]
+    return float(np.mean([roc_auc_score(targets[:, at], scores[:, at], sample_weight=counts) for at in mixed]))
 
 
 def cross_validate(task: Task, examples: list[Example], resamples: Floats, *, apply_mask: bool) -> Floats:
-    """The folds' mean AUROC, for each way of counting the patients in `resamples` (ways, patients)."""
-    recipe = task.recipe.model_copy(update={"apply_mask": apply_mask})
-    cache = FeatureCache(Network(backbone(recipe.backbone), recipe), recipe)
-    features = np.stack([cache.features(example.prepared).double().mean(0).cpu().numpy() for example in examples])
-    targets = np.array([[label in example.labels for label in task.labels] for example in examples], float)
-    areas = []
+    """The AUROC of the patients' mean held-out scores, for each way of counting them in `resamples`."""
+    recipe = task.recipe.with_changes(apply_mask=apply_mask)
+    encodings = Encodings(network_for(recipe))
+    features = np.stack([encodings.of_study(one.prepared)["features"].mean(0).tolist() for one in examples])
+    targets = truths(task, examples).astype(float)
+    logits = np.zeros_like(targets)
     for fitted, held in FOLDS.split(features):
+        rows = (features - features[fitted].mean(0)) / features[fitted].std(0)
         basis = projection(recipe.features, allowed_dimensions(len(fitted), recipe.features))
-        sums = HeadSums.zero(basis.shape[1], len(task.labels))
-        sums = sums.plus(features[fitted] @ basis, targets[fitted], np.ones(len(fitted)))
+        sums = HeadSums.of(rows[fitted] @ basis, targets[fitted], np.ones(len(fitted)), 0 * targets[fitted])
         weight, bias = solve_head(sums, recipe.features, multi_label=task.multi_label)
-        scores = probabilities(task, torch.from_numpy(features[held] @ weight.T + bias)).numpy()
-        areas.append([auroc(task, scores, targets[held], counts[held]) for counts in resamples])
-    return np.nanmean(np.array(areas, float), axis=0)
+        logits[held] += (rows[held] @ weight.T + bias) / FOLDS.n_repeats
+    return np.array([auroc(task, logits, targets, counts) for counts in resamples])
 
 
 def compare(task: Task, examples: list[Example]) -> dict[str, float]:

@@ -1,53 +1,72 @@
-"""All that the coordinator knows of a run, saved after each sum that it could not ask for again."""
+"""All that is known of a run, saved after each sum that could not be asked for again."""
 
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
-from safetensors import safe_open
-from safetensors.numpy import save
+from pydantic import BaseModel, Field
 
 from federation.plans import Plan
+from federation.questions import Figures, Topic
 from federation.reports import RoundReport
+from inference.evaluation.calibration import Calibration
+from inference.evaluation.census import Census
 from inference.files import write_atomically
 from inference.models.layout import Weights
 
+_FILE = "checkpoint.json"
+
 
 class Trained(BaseModel):
-    """The outcome of one round's training."""
+    """A round's model. Round 0's is the one that the run starts from."""
 
     round: int
     cohort: tuple[int, ...]
     sites: frozenset[int]  # all that have contributed up to this round
-    patients: int  # the most that one round has trained on
-    validators: tuple[int, ...] = ()
+    figures: dict[int, Figures] | None = None  # of the sites that validated it; None until they have
+    loss: float | None = None
     metric: float | None = None
+    calibration: Calibration | None = None
 
 
 class Checkpoint(BaseModel):
-    model_config = ConfigDict(arbitrary_types_allowed=True)
+    """Weights lie beside it in files of their own, so that only the newest need be in memory."""
 
-    plan: str  # the hash of its terms
+    folder: Path = Field(default=Path(), exclude=True)
+    terms: str  # the plan's
     finished: int = 0  # rounds that were trained and validated
-    head_cohort: tuple[int, ...] = ()  # the sites asked to unmask the head, which may now refuse any other group
-    volumes: int = 0  # how many of the head's patients had whole volumes
+    cohorts: dict[Topic, tuple[int, ...]] = {}  # asked to unmask a fixed sum, and so may refuse any other group
+    census: Census | None = None
+    start: Trained | None = None
     latest: Trained | None = None
     best: Trained | None = None
     unannounced: RoundReport | None = None
-    latest_weights: Weights = Field(default=np.zeros(0, np.float32), exclude=True)
-    best_weights: Weights = Field(default=np.zeros(0, np.float32), exclude=True)
 
     @classmethod
-    def open(cls, path: Path, plan: Plan) -> "Checkpoint":
-        if not path.exists():
-            return cls(plan=plan.terms)
-        with safe_open(path, "numpy") as file:
-            checkpoint = cls.model_validate_json(file.metadata()["checkpoint"])
-            checkpoint.latest_weights, checkpoint.best_weights = file.get_tensor("latest"), file.get_tensor("best")
-        if checkpoint.plan != plan.terms:
-            raise ValueError(f"{path.parent} holds a run of another plan. Give each run a folder of its own.")
+    def open(cls, folder: Path, plan: Plan) -> "Checkpoint":
+        if not (folder / _FILE).exists():
+            return cls(folder=folder, terms=plan.terms)
+        checkpoint = cls.model_validate_json((folder / _FILE).read_bytes())
+        if checkpoint.terms != plan.terms:
+            raise ValueError(f"{folder} holds a run of another plan. Give each run a folder of its own.")
+        checkpoint.folder = folder
         return checkpoint
 
-    def save(self, path: Path) -> None:
-        tensors = {"latest": self.latest_weights, "best": self.best_weights}
-        write_atomically(path, save(tensors, metadata={"checkpoint": self.model_dump_json()}))
+    def save(self) -> None:
+        write_atomically(self.folder / _FILE, self.model_dump_json().encode())
+        needed = {str(model.round) for model in (self.latest, self.best) if model}
+        for file in self.folder.glob("*.f32"):
+            if file.stem.rpartition("-")[2] not in needed:
+                file.unlink()
+
+    def advance(self, model: Trained, weights: Weights, strategy: Weights) -> None:
+        for name, values in {"weights": weights, "strategy": strategy}.items():
+            write_atomically(self.folder / f"{name}-{model.round}.f32", values.astype("<f4", copy=False).data)
+        self.latest = model
+        self.save()
+
+    def weights(self, model: Trained) -> Weights:
+        return np.fromfile(self.folder / f"weights-{model.round}.f32", "<f4")
+
+    def strategy(self, model: Trained) -> Weights:
+        """The strategy's state after that round."""
+        return np.fromfile(self.folder / f"strategy-{model.round}.f32", "<f4")

@@ -1,38 +1,43 @@
-"""A site's Flower app. Each function answers with a plain vector, which the secure sum's mod masks."""
+"""A site's Flower app. Each function answers with plain numbers, which the secure sum's mod masks."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from flwr.app import Context, Message
 from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable
 
+from federation.answers import Answers, statistics
 from federation.keys import SigningKey
+from federation.own_results import OwnResults
 from federation.plans import MINIMUM_PATIENTS, Plan
-from federation.questions import Figures, Question
+from federation.questions import Question, Topic
 from federation.refusals import Refusal, RefusalError, require
-from federation.secure_sum.contributions import contribution, weights_of
+from federation.secure_sum.contributions import Contribution, contribution, weights_of
 from federation.secure_sum.site import SecureSumMod
+from federation.siloed import train_alone
 from federation.wire import as_error, body_of
 from inference import prepared
-from inference.examples import Example
-from inference.models.layout import Layout, Weights
+from inference.evaluation.figures import evaluate
+from inference.evaluation.tally import Tally
+from inference.examples import Example, Split
+from inference.models.layout import Weights
 from inference.tasks import TASKS
-from inference.training.local import LocalTrainer, Progress
-from inference.training.metrics import Tally
+from inference.training.local import Progress
 
 logger = logging.getLogger(__name__)
 
-# The fewest validation patients for which a site gives a figure of its own. One patient's loss is that patient's score.
-_FEWEST_FOR_LOSS = 2
-_FEWEST_FOR_METRIC = 5
 
-
-def client_app(plan: Plan, key: SigningKey, examples: Sequence[Example], progress: Progress) -> ClientApp:
-    task = TASKS[plan.task]
-    trainer = LocalTrainer(task, plan.recipe, examples, progress)
-    size = Layout(task, plan.recipe).size
+def client_app(plan: Plan, key: SigningKey, examples: Sequence[Example], progress: Progress, folder: Path) -> ClientApp:
+    """The folder is for what the site keeps of this run."""
+    task, trains = TASKS[plan.task], plan.node_of(key.public) in plan.trainers.keys
+    if not trains:
+        examples = [replace(example, split=Split.TEST) for example in examples]
+    answers = Answers(plan, examples, progress, folder)
+    trainer = answers.trainer
 
     def guard(message: Message, context: Context, call_next: ClientAppCallable) -> Message:
         """Flower's own runtime would send an exception's text to the coordinator, so none may pass."""
@@ -47,39 +52,28 @@ def client_app(plan: Plan, key: SigningKey, examples: Sequence[Example], progres
             logger.exception("Could not answer a request of run %s", plan.run)
             return Message(as_error(Refusal.LOCAL_FAILURE), reply_to=message)
 
-    app = ClientApp(mods=[guard, SecureSumMod(plan, key, trainer.training_studies)])
+    def test(question: Question, weights: Weights) -> Contribution:
+        federated = trainer.tally(weights, Split.TEST, question.calibration)
+        siloed = Tally.from_vector(task, np.zeros(Tally.size(task)))
+        if plan.siloed and len(plan.trainers.keys) > 1 and federated.patients and trainer.census.studies > 1:
+            own_progress: Progress = lambda _, done, total: progress("Training the siloed model", done, total)  # noqa: E731
+            card, own = train_alone(plan, examples, own_progress, folder / "siloed")
+            siloed = trainer.tally(own, Split.TEST, card.calibration)
+        shown = [evaluate(task, tally) if tally.patients else None for tally in (federated, siloed)]
+        OwnResults(federated=shown[0], siloed=shown[1]).save(folder)
+        return statistics(np.concatenate([federated.vector(), siloed.vector()]), answers.figures(federated))
 
-    def models(message: Message, count: int) -> Weights:
-        weights = weights_of(message)
-        require(len(weights) == count * size and np.isfinite(weights).all(), Refusal.MALFORMED)
-        return weights.reshape(count, size)
+    def handler(answer: Callable[[Question, Weights], Contribution]) -> ClientAppCallable:
+        def handle(message: Message, context: Context) -> Message:
+            question, weights = body_of(message.content, Question), weights_of(message)
+            require(len(weights) == question.weights_size(plan) and np.isfinite(weights).all(), Refusal.MALFORMED)
+            own = answer(question, weights)
+            return contribution(message, own.statistics, own.update, own.weight, own.figures)
 
-    @app.query("count")
-    def count(message: Message, context: Context) -> Message:
-        return contribution(message, [trainer.training_studies])
+        return handle
 
-    @app.train("head")
-    def head(message: Message, context: Context) -> Message:
-        return contribution(message, trainer.head_sums(body_of(message.content, Question).dimensions).vector())
-
-    @app.train("update")
-    def update(message: Message, context: Context) -> Message:
-        (weights,) = models(message, 1)
-        change = trainer.fine_tune(weights, seed=body_of(message.content, Question).round) - weights
-        return contribution(message, [], change, trainer.training_patients)
-
-    @app.evaluate("validate")
-    def validate(message: Message, context: Context) -> Message:
-        latest, best = models(message, 2)
-        best_loss_sum, tally = trainer.validate(best).loss_sum, trainer.validate(latest)
-        return contribution(message, np.r_[best_loss_sum, tally.vector()], figures=_figures(trainer.patients, tally))
-
+    app = ClientApp(mods=[guard, SecureSumMod(plan, key, trainer.census.studies)])
+    for topic in Topic:
+        answer = test if topic is Topic.TEST else getattr(answers, topic.action)
+        getattr(app, topic.category)(topic.action)(handler(answer))
     return app
-
-
-def _figures(patients: int, tally: Tally) -> Figures:
-    return Figures(
-        patients=patients,
-        loss=tally.loss if round(tally.patients) >= _FEWEST_FOR_LOSS else None,
-        metric=tally.metric if round(tally.patients) >= _FEWEST_FOR_METRIC else None,
-    )

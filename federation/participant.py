@@ -13,5 +13,5 @@ from inference.training.local import Progress
 class Participant(Responder):
     def __init__(self, plan: Plan, key: Path, manifest: Path, folder: Path, progress: Progress) -> None:
         signing_key = SigningKey(key)
-        app = client_app(plan, signing_key, load_manifest(manifest), progress)
+        app = client_app(plan, signing_key, load_manifest(manifest), progress, folder)
         super().__init__(app, plan.node_of(signing_key.public), folder)

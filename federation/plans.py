@@ -2,11 +2,12 @@
 
 import hashlib
 from enum import StrEnum
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from inference import prepared
-from inference.models.recipes import Recipe
+from inference.models.recipes import MOST_ROUNDS, Recipe, Strategy, Stretch
 from inference.tasks import TASKS
 
 MINIMUM_PATIENTS = 10  # a site with fewer takes no part
@@ -44,10 +45,13 @@ class Aggregation(StrEnum):
 class Plan(Data):
     run: str  # the run's UUID, so that an approval holds for one run alone
     task: str
-    rounds: int = Field(ge=1, le=200)  # the first solves the head, and the others fine-tune from there
+    rounds: int = Field(ge=1, le=MOST_ROUNDS)  # the first solves the head, if the recipe does that
     roster: tuple[Member, ...] = Field(min_length=1)
     recipe: Recipe = Field(default_factory=lambda plan: TASKS[plan["task"]].recipe)
     aggregation: Aggregation = Aggregation.MASKED
+    base: str = Field(default="", pattern="^[0-9a-f]{0,64}$")  # the version of the model to build on; empty starts over
+    siloed: bool = True  # whether each site also trains a model alone, to show beside the federated one
+    trial: bool = False  # its model is never served
     preprocessing: int = prepared.VERSION
 
     @field_validator("task")
@@ -65,6 +69,23 @@ class Plan(Data):
         if all(member.evaluates_only for member in roster):
             raise ValueError("at least one site must train")
         return roster
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if not TASKS[self.task].takes(self.recipe):
+            raise ValueError("a table task needs a recipe with columns, and an imaging task one with a backbone")
+        averages = self.recipe.strategy in (Strategy.FEDAVG, Strategy.FEDPROX)
+        if self.aggregation is Aggregation.ENCRYPTED and not averages:
+            raise ValueError("encrypted aggregation works with FedAvg and FedProx only")
+        return self
+
+    @property
+    def head_from_errors(self) -> bool:
+        """Whether the head is solved as a step from the model that is there, which for age may be an empty one."""
+        return bool(self.base) or TASKS[self.task].estimates_age
+
+    def stretch(self, round_number: int) -> Stretch:
+        return Stretch(round_number - 1 - self.recipe.exact_head, self.rounds - self.recipe.exact_head)
 
     @property
     def keys(self) -> dict[int, str]:
@@ -97,19 +118,21 @@ class Plan(Data):
 
     def what_leaves(self) -> list[str]:
         """What the coordinator learns from a site under this plan, in sentences for the admin who approves it."""
-        sums = [
-            "Added into a sum: how many studies this site trains on, and how many are whole volumes.",
-            "Added into a sum: totals of image features and their products, by label, from which the model's head is "
-            "solved. They are released for one group of sites only.",
-            "Added into a sum: this site's change to the model, in each round after the first.",
-            "Added into a sum: the loss and histograms of scores on this site's validation patients, in each round.",
-        ]
-        if self.rounds == 1:
-            del sums[2]
+        recipe, metric = self.recipe, "mean error" if TASKS[self.task].estimates_age else "AUROC"
+        sums = {
+            "how many patients this site trains on, by label, sex, age band and sequence": True,
+            "each feature's total and sum of squares, which standardize it": recipe.features,
+            "totals of features and their products, by label, from which the model's head is solved. They are "
+            "released for one group of sites only": recipe.exact_head,
+            "this site's change to the model, in each round of training": self.rounds > recipe.exact_head,
+            "counts and histograms of scores, also by sex and age band: of this site's validation patients in each "
+            "round, and of its test patients at the end": True,
+        }
         return [
-            *sums,
-            "Seen as this site's own: its number of patients, each round's validation loss and AUROC, and when it "
-            "answers.",
+            *(f"Added into a sum: {what}." for what, sent in sums.items() if sent),
+            f"Seen as this site's own: its number of patients, its loss and {metric} in each round and in the test, "
+            "and when it answers.",
+            "If a site drops out between two sums, their difference can show its counts and its features' means.",
             self._who_can_read_a_sum(),
             "If this dataset was in an earlier run with other sites, the coordinator can subtract one run's totals "
             "from the other's and learn the part of a site that was in only one. Approving this plan allows that.",
@@ -118,17 +141,17 @@ class Plan(Data):
         ]
 
     def _who_can_read_a_sum(self) -> str:
-        if len(self.roster) == 1:
+        if len(self.trainers.keys) == 1:
             return (
-                "This site is alone in the plan, so masking hides nothing: every sum is this site's own figures, "
+                "One site trains alone in this plan, so masking hides nothing: those sums are its own figures, "
                 "and the coordinator reads them."
             )
-        if len(self.roster) == 2:
+        if len(self.trainers.keys) == 2:
             return (
                 "With only two sites, the other site can subtract its own part from a sum or from the model and learn "
                 "this site's part. The run waits whenever either site is away."
             )
         return (
             f"Sums are masked, and the coordinator can read one only if it covers at least {self.threshold} of the "
-            f"{len(self.roster)} sites. The other sites learn how many studies this site trains on."
+            f"{len(self.trainers.keys)} sites. The other sites learn how many studies this site trains on."
         )

@@ -1,28 +1,28 @@
-"""The coordinator's Flower app: solve the head, fine-tune by FedAvg, keep the best round. Needs no torch."""
+"""The coordinator's Flower app: a run's rounds over masked sums, and then the test of its model. Needs no torch."""
 
-import time
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import numpy as np
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from federation.buffers import digest
-from federation.checkpoints import Checkpoint, Trained
-from federation.plans import MINIMUM_PATIENTS, Plan
+from federation.plans import Panel, Plan
 from federation.questions import Question, Topic
-from federation.reports import Observer, RoundKind, RoundReport, SiteFigures
-from federation.roll_call import Incomplete, Patience, RollCall
+from federation.reports import Observer, RoundKind, RoundReport
+from federation.roll_call import Patience, Result, RollCall
+from federation.rounds import Base, Rounds
 from federation.secure_sum.coordinator import Total, secure_sum
-from inference.models.cards import Card, save_model
-from inference.models.layout import Layout, Weights
+from inference.errors import Refused
+from inference.evaluation.figures import evaluate
+from inference.evaluation.tally import Tally
+from inference.models.cards import Card, read_card, save_model
+from inference.models.layout import Weights
 from inference.tasks import TASKS
-from inference.training.head import HeadSums, allowed_dimensions, solve_head
-from inference.training.metrics import METRIC_NAME, Tally
+from inference.training.head import allowed_dimensions
 
 MODEL_FILE = "model.safetensors"
-
-_NOTHING_TO_TRAIN = "The sites that answered have too few training studies."
+BASE_FILE = "base.safetensors"  # whoever starts a run puts the model that its plan builds on here
 
 
 def server_app(plan: Plan, observer: Observer, folder: Path, patience: Patience) -> ServerApp:
@@ -31,135 +31,55 @@ def server_app(plan: Plan, observer: Observer, folder: Path, patience: Patience)
 
     @app.main()
     def main(grid: Grid, context: Context) -> None:
-        _Run(RollCall(grid, plan, observer, patience), observer, folder).finish()
+        sites = _MaskedSites(RollCall(grid, plan, observer, patience), observer)
+        rounds = Rounds(plan, sites, folder, _base(plan, folder) if plan.base else None)
+        card, weights = rounds.train()
+        if not (folder / MODEL_FILE).exists():
+            total = rounds.ask(Topic.TEST, card.kept_round, weights, calibration=card.calibration)
+            save_model(folder / MODEL_FILE, _tested(card, total), weights)
 
     return app
 
 
-class _Run:
-    def __init__(self, sites: RollCall, observer: Observer, folder: Path) -> None:
-        self._sites, self._observer, self._folder = sites, observer, folder
-        self._plan, self._task = sites.plan, TASKS[sites.plan.task]
-        self._path = folder / "checkpoint.safetensors"
-        self._state = Checkpoint.open(self._path, self._plan)
+def _base(plan: Plan, folder: Path) -> Base:
+    card = read_card(folder / BASE_FILE)
+    if (card.version, card.task) != (plan.base, plan.task) or not plan.recipe.builds_like(card.recipe):
+        raise Refused(f"Model {plan.base} is gone, or does not fit the recipe. Plan a run that starts over.")
+    return Base(card, folder / BASE_FILE)
 
-    def finish(self) -> None:
-        self._announce()
-        for number in range(self._state.finished + 1, self._plan.rounds + 1):
-            self._round(number)
-            self._announce()
-        self._save_model()
 
-    def _round(self, number: int) -> None:
-        state, started = self._state, time.monotonic()
-        kind = RoundKind.HEAD if number == 1 else RoundKind.FINE_TUNE
+def _tested(card: Card, total: Total) -> Card:
+    task = TASKS[card.task]
+    tallies = (Tally.from_vector(task, half) for half in np.split(total.vector, 2))
+    federated, siloed = (evaluate(task, tally) if tally.patients else None for tally in tallies)
+    return card.model_copy(update={"evaluation": federated, "siloed": siloed})
+
+
+class _MaskedSites:
+    """A `federation.rounds.Sites` over a Flower grid."""
+
+    def __init__(self, roll_call: RollCall, observer: Observer) -> None:
+        self._roll_call, self._observer = roll_call, observer
+
+    def begin_round(self, number: int, kind: RoundKind) -> None:
         self._observer.round_started(number, kind)
-        self._sites.begin_round()
-        if state.latest is None:
-            self._sites.wait_for_latecomers(self._plan.trainers)
-            state.latest, state.latest_weights = self._sites.insist(self._plan.trainers, self._solve_head)
-        elif state.latest.round < number:
-            previous = state.latest
-            state.latest, state.latest_weights = self._sites.insist(
-                self._plan.trainers, lambda nodes: self._average(nodes, previous)
-            )
-        state.save(self._path)
+        self._roll_call.begin_round()
+        if number == 1:
+            self._roll_call.wait_for_latecomers(self._roll_call.plan.trainers)
 
-        total, tally = self._validate(state.latest)
-        state.finished = number
-        state.unannounced = RoundReport(
-            number=number,
-            kind=kind,
-            asked=tuple(sorted(self._sites.asked.union(state.latest.cohort))),
-            answered=state.latest.cohort,
-            loss=tally.loss,
-            metric=tally.metric,
-            metric_name=METRIC_NAME,
-            sites=tuple(SiteFigures(node, **figures.model_dump()) for node, figures in total.figures.items()),
-            seconds=time.monotonic() - started,
-        )
-        state.save(self._path)
+    def end_round(self, report: RoundReport) -> None:
+        self._observer.round_finished(report)
 
-    def _announce(self) -> None:
-        """A report is saved before it is given, so a crash may repeat it but cannot lose it."""
-        if self._state.unannounced:
-            self._observer.round_finished(self._state.unannounced)
-            self._state.unannounced = None
-            self._state.save(self._path)
+    def asked(self) -> set[int]:
+        return self._roll_call.asked
 
-    def _solve_head(self, nodes: set[int]) -> tuple[Trained, Weights]:
-        plan, task, state = self._plan, self._task, self._state
-        if state.head_cohort and nodes.issuperset(state.head_cohort):
-            nodes = set(state.head_cohort)
-        count = secure_sum(self._sites, nodes, Question(plan=plan.hash, topic=Topic.COUNT, round=1))
-        dimensions = allowed_dimensions(round(count.vector[0]), plan.recipe.features)
-        if dimensions < 1:
-            raise Incomplete(_NOTHING_TO_TRAIN)
+    def insist(self, panel: Panel, attempt: Callable[[set[int]], Result]) -> Result:
+        return self._roll_call.insist(panel, attempt)
 
-        def remember(cohort: tuple[int, ...]) -> None:
-            state.head_cohort = cohort
-            state.save(self._path)
+    def add(
+        self, nodes: Collection[int], question: Question, weights: Weights, unmasking: Callable[[tuple[int, ...]], None]
+    ) -> Total:
+        return secure_sum(self._roll_call, nodes, question, weights, unmasking)
 
-        question = Question(plan=plan.hash, topic=Topic.HEAD, round=1, dimensions=dimensions)
-        total = secure_sum(self._sites, count.cohort, question, before_unmasking=remember)
-        sums = HeadSums.from_vector(total.vector, dimensions, len(task.labels))
-        state.volumes = round(sums.volumes)
-        head = solve_head(sums, plan.recipe.features, multi_label=task.multi_label)
-        trained = Trained(round=1, cohort=total.cohort, sites=frozenset(total.cohort), patients=sums.patients)
-        return trained, Layout(task, plan.recipe).with_head(*head)
-
-    def _average(self, nodes: set[int], previous: Trained) -> tuple[Trained, Weights]:
-        weights = self._state.latest_weights
-        total = self._sum(nodes, Topic.UPDATE, previous.round + 1, weights)
-        patients = round(total.weight)
-        if patients < 1:
-            raise Incomplete(_NOTHING_TO_TRAIN)
-        trained = Trained(
-            round=previous.round + 1,
-            cohort=total.cohort,
-            sites=previous.sites.union(total.cohort),
-            patients=max(previous.patients, patients),
-        )
-        return trained, np.add(total.mean, weights, out=total.mean)
-
-    def _validate(self, latest: Trained) -> tuple[Total, Tally]:
-        """The best model so far is scored again beside the new one, since other sites may be answering now."""
-        state = self._state
-        models = np.concatenate([state.latest_weights, state.best_weights if state.best else state.latest_weights])
-        total = self._sites.insist(
-            self._plan.trainers, lambda nodes: self._sum(nodes, Topic.VALIDATE, latest.round, models)
-        )
-        best_loss_sum, tally = total.vector[0], Tally.from_vector(total.vector[1:])
-        latest.validators, latest.metric = total.cohort, tally.metric
-        if state.best is None or (tally.loss_sum < best_loss_sum and not _ranks_worse(latest, state.best)):
-            state.best, state.best_weights = latest, state.latest_weights
-        return total, tally
-
-    def _sum(self, nodes: set[int], topic: Topic, number: int, weights: Weights) -> Total:
-        question = Question(plan=self._plan.hash, topic=topic, round=number, weights=digest(weights))
-        return secure_sum(self._sites, nodes, question, weights)
-
-    def _save_model(self) -> None:
-        best = self._state.best
-        if best is None:
-            raise RuntimeError(f"The checkpoint in {self._folder} holds no model. Plan a new run.")
-        card = Card(
-            task=self._plan.task,
-            recipe=self._plan.recipe,
-            preprocessing=self._plan.preprocessing,
-            patients=best.patients,
-            sites=len(best.sites),
-            rounds=self._plan.rounds,
-            kept_round=best.round,
-            metric_name=METRIC_NAME,
-            metric=best.metric,
-            knows_volumes=self._state.volumes >= MINIMUM_PATIENTS,
-        )
-        save_model(self._folder / MODEL_FILE, card, self._state.best_weights)
-
-
-def _ranks_worse(latest: Trained, best: Trained) -> bool:
-    """Metrics can be compared only if they come from the same patients."""
-    if latest.validators != best.validators or latest.metric is None or best.metric is None:
-        return False
-    return latest.metric < best.metric - 1e-6  # sums are rounded to fixed point
+    def dimensions(self, rows: int) -> int:
+        return allowed_dimensions(rows, self._roll_call.plan.recipe.features)

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from federation.coordinator import coordinate
 from federation.keys import SigningKey
@@ -11,7 +12,10 @@ from federation.mailbox import Letter
 from federation.participant import Participant
 from federation.plans import Member, Plan
 from federation.reports import RoundKind, RoundReport, Turn
+from federation.server_app import BASE_FILE
 from inference.examples import Example, save_manifest
+from inference.files import write_atomically
+from inference.models.cards import read_card
 from inference.models.recipes import Recipe
 from inference.tasks import TASKS
 
@@ -63,16 +67,35 @@ class Simulation:
     """One site for each dataset, with its keys and state in `folder`."""
 
     def __init__(
-        self, task: str, datasets: Sequence[list[Example]], rounds: int, folder: Path, recipe: Recipe | None = None
+        self,
+        task: str,
+        datasets: Sequence[list[Example]],
+        rounds: int,
+        folder: Path,
+        recipe: Recipe | None = None,
+        base: Path | None = None,
+        evaluators: int = 0,
+        **terms: Any,
     ) -> None:
+        """The last `evaluators` of the sites only evaluate. `terms` are the plan's other fields."""
         self.folder = folder
         roster = []
         for node, examples in enumerate(datasets, 2):
             save_manifest(folder / f"site-{node}" / "manifest.json", examples)
             key = SigningKey.create(folder / f"site-{node}" / "key")
-            roster.append(Member(node=node, name=f"Site {node - 1}", key=key.public))
+            roster.append(
+                Member(
+                    node=node,
+                    name=f"Site {node - 1}",
+                    key=key.public,
+                    evaluates_only=node - 2 >= len(datasets) - evaluators,
+                )
+            )
+        if base:
+            write_atomically(folder / "coordinator" / BASE_FILE, base.read_bytes())
+        terms = {"siloed": False, "base": read_card(base).version if base else "", **terms}
         recipe = recipe or TASKS[task].recipe
-        self.plan = Plan(run=str(uuid.uuid4()), task=task, rounds=rounds, roster=tuple(roster), recipe=recipe)
+        self.plan = Plan(run=str(uuid.uuid4()), task=task, rounds=rounds, roster=tuple(roster), recipe=recipe, **terms)
 
     def participant(self, node: int) -> Participant:
         site = self.folder / f"site-{node}"

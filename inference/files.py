@@ -17,7 +17,7 @@ def has_overlong_name(path: PurePosixPath) -> bool:
     return max(len(part.encode()) for part in path.parts) > MAX_NAME_BYTES
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
     """Write a file that only its owner can read, and that is either whole or absent after a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")

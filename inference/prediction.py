@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from inference.errors import Refused
+from inference.evaluation.census import VOLUME
 from inference.models.model import Model
-from inference.models.slices import VOLUME
+from inference.models.slices import expected
 from inference.prepared import Prepared
 from inference.results import Result
 from inference.scans import Study
@@ -32,10 +34,11 @@ def predict(model: Model, study: Study, prepared: Prepared) -> Prediction:
             raise Refused(f"{reason} Send one slice.", study.series)
         model, warnings = load_model(starter), (*warnings, f"{reason} The starter model scored this study.")
     scored = model.score(prepared)
+    scores = expected(TASKS[model.card.task], torch.from_numpy(scored.outputs)).tolist()
     result = Result(
         "done",
-        scores={label: round(score, 4) for label, score in scored.scores.items()},
-        warnings=warnings,
+        scores={label: round(score, 4) for label, score in zip(TASKS[model.card.task].labels, scores, strict=True)},
+        warnings=warnings + scored.warnings,
         model=model.card.version,
         worst_slice=scored.worst_slice,
     )

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from inference.models.recipes import Recipe
+from inference.measures.names import AGE, DESIKAN_THICKNESS, SEX, SUBCORTICAL_VOLUMES
+from inference.models import papers
+from inference.models.recipes import Optimizer, Recipe
 from inference.scans import ScanKind
 
 
@@ -28,6 +30,14 @@ class Task:
     aliases: tuple[tuple[str, ...], ...] = ()  # a label, then the other ways that tables and folders name it
     label_column: str = ""  # in a table that has this column, it is read in place of `label`
     recipe: Recipe = field(default_factory=Recipe)  # what a plan uses unless it gives another
+    published: Recipe = papers.TUMOR
+
+    @property
+    def recipes(self) -> dict[str, Recipe]:
+        return {"default": self.recipe, "published": self.published}
+
+    def takes(self, recipe: Recipe) -> bool:
+        return bool(recipe.columns) == (self.kind is ScanKind.MEASURES)
 
 
 CHEST_FINDINGS = (
@@ -46,11 +56,26 @@ _NO_TUMOR = ("no_tumor", "no", "no tumour", "normal", "healthy")
 _TUMORS = (("glioma", "glioma tumor"), ("meningioma", "meningioma tumor"), ("pituitary", "pituitary tumor"))
 _ANY_TUMOR = ("tumor", "yes", "tumour", *(name for names in _TUMORS for name in names))
 
+_VOLUMES = (SEX, *SUBCORTICAL_VOLUMES)
+_THICKNESS = (AGE, SEX, *DESIKAN_THICKNESS)
+
+
+def _solved(columns: tuple[str, ...]) -> Recipe:
+    """One round gives the pooled ridge regression, which more would not improve."""
+    return Recipe(backbone="", columns=columns, hidden=0, rounds=1, optimizer=Optimizer.SGD, rate=0.01, weight_decay=0)
+
+
 TASKS = {
     task.name: task
     for task in (
         Task(
-            "alzheimer", "Alzheimer's disease", ScanKind.BRAIN_T1, ("CN", "MCI", "AD"), normal="CN", aliases=_DIAGNOSES
+            "alzheimer",
+            "Alzheimer's disease",
+            ScanKind.BRAIN_T1,
+            ("CN", "MCI", "AD"),
+            normal="CN",
+            aliases=_DIAGNOSES,
+            published=papers.ALZHEIMER,
         ),
         Task(
             "dementia-stage",
@@ -60,6 +85,7 @@ TASKS = {
             "CDR 0",
             aliases=_STAGES,
             label_column="cdr",
+            published=papers.DEMENTIA_STAGE,
         ),
         Task(
             "brain-tumor",
@@ -79,9 +105,34 @@ TASKS = {
             slice_rule=SliceRule.WORST,
             aliases=(*_TUMORS, _NO_TUMOR),
         ),
-        Task("chest-xray", "Chest findings", ScanKind.CHEST_FILM, CHEST_FINDINGS, "No Finding", multi_label=True),
-        Task("brain-age", "Brain age", ScanKind.MEASURES, ("years",), normal="", estimates_age=True),
-        Task("cognitive-decline", "Cognitive decline", ScanKind.MEASURES, ("decline", "stable"), normal="stable"),
+        Task(
+            "chest-xray",
+            "Chest findings",
+            ScanKind.CHEST_FILM,
+            CHEST_FINDINGS,
+            "No Finding",
+            multi_label=True,
+            published=papers.CHEST,
+        ),
+        Task(
+            "brain-age",
+            "Brain age",
+            ScanKind.MEASURES,
+            ("years",),
+            normal="",
+            estimates_age=True,
+            recipe=_solved(_VOLUMES),
+            published=papers.table(_VOLUMES),
+        ),
+        Task(
+            "cognitive-decline",
+            "Cognitive decline",
+            ScanKind.MEASURES,
+            ("decline", "stable"),
+            normal="stable",
+            recipe=_solved(_THICKNESS),
+            published=papers.table(_THICKNESS),
+        ),
         Task("phantom", "Synthetic phantom", ScanKind.PHANTOM, ("lesion", "no_lesion"), "no_lesion", synthetic=True),
     )
 }

@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -10,6 +11,10 @@ from safetensors.numpy import save
 
 from inference import prepared
 from inference.errors import Refused
+from inference.evaluation.calibration import Calibration
+from inference.evaluation.census import Census
+from inference.evaluation.figures import Evaluation
+from inference.evaluation.tally import metric_name
 from inference.files import write_atomically
 from inference.models.layout import Layout, Weights
 from inference.models.recipes import Recipe
@@ -27,12 +32,21 @@ class Card(BaseModel):
 
     task: str
     recipe: Recipe
-    patients: int = Field(ge=0)  # trained on; validation patients are not counted
+    census: Census  # who it was trained on; validation and test patients are not counted
+    calibration: Calibration
     sites: int = Field(ge=1)
     rounds: int = Field(ge=1)  # that the run had
     kept_round: int = Field(ge=1)  # the one whose model this is
-    metric_name: str = Field(max_length=40)
-    metric: float | None  # on the sites' validation patients; None if they were all of one class
+    metric: float | None = None  # on the sites' validation patients; None if they were all of one class
+    base: str = Field(default="", max_length=64)  # the version of the model that it was built on
+    base_metric: float | None = None  # that model's, on the same validation patients
+    evaluation: Evaluation | None = None  # on the sites' test patients
+    siloed: Evaluation | None = None  # of each site's own model on its own test patients, added up
+    trial: bool = False  # a trial's model is never served
+    notes: tuple[Annotated[str, Field(max_length=400)], ...] = Field(default=(), max_length=20)  # go with each result
+    sources: tuple[Annotated[str, Field(max_length=400)], ...] = Field(
+        default=(), max_length=20
+    )  # public data's credit
     knows_volumes: bool = False  # whether it has seen every level of the head, and not only slices that someone chose
     slab: Slab = SLAB  # the slices that a T1 volume is cut into
     format: int = FORMAT
@@ -42,6 +56,14 @@ class Card(BaseModel):
     @property
     def backbone(self) -> str:
         return self.recipe.backbone
+
+    @property
+    def patients(self) -> int:
+        return self.census.patients
+
+    @property
+    def metric_name(self) -> str:
+        return metric_name(TASKS[self.task])
 
     @property
     def synthetic(self) -> bool:
@@ -88,6 +110,9 @@ def _parse_card(text: str | None) -> Card:
         raise Refused(_OTHER_RELEASE) from error
     if card.format != FORMAT or card.slab != SLAB or card.task not in TASKS:
         raise Refused(_OTHER_RELEASE)
+    task = TASKS[card.task]
+    if not (task.takes(card.recipe) and card.calibration.fits(task) and card.census.vector().size == Census.size(task)):
+        raise Refused(_DAMAGED)
     if card.preprocessing != prepared.VERSION:
         raise Refused(
             f"This model needs preprocessing version {card.preprocessing}, and this release has version "
@@ -99,4 +124,6 @@ def _parse_card(text: str | None) -> Card:
 def _version(card: Card, weights: Weights) -> str:
     # Only the fields that the file holds count, so that a release can add one without disowning older files.
     described = card.model_dump_json(exclude={"version"}, exclude_unset=True)
-    return hashlib.sha256(described.encode() + weights.tobytes()).hexdigest()[:12]
+    digest = hashlib.sha256(described.encode())
+    digest.update(np.ascontiguousarray(weights).data)
+    return digest.hexdigest()[:12]

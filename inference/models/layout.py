@@ -1,52 +1,91 @@
-"""The trained values of a model, as named tensors and as the one flat vector that travels. Needs no torch."""
+"""A model's values, as named tensors and as the one flat vector that travels. Needs no torch."""
 
+import json
 import math
 from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors import safe_open
 
-from inference.models.recipes import WIDTHS, Recipe
+from inference.models.architectures import Family
+from inference.models.recipes import Recipe
 from inference.tasks import Task
+from inference.weights import weights_file
 
 Weights = NDArray[np.float32]  # flat, in the order of `Layout.shapes`
+Shapes = dict[str, tuple[int, ...]]
 
-# The linear layers of a block that get an adapter, with their inputs and outputs in token widths.
-_ADAPTED = {"attn.qkv": (1, 3), "attn.proj": (1, 1), "mlp.fc1": (1, 4), "mlp.fc2": (4, 1)}
+PROBE_HEADS = 4  # how many things a probe can attend to at once
+BACKBONE = "backbone."  # before the names that timm gives
+_BUFFERS = ("running_mean", "running_var", "num_batches_tracked")
 
 
 class Layout:
+    """First what gradients train, then BatchNorm's buffers, then what the run's first sum fixes."""
+
     def __init__(self, task: Task, recipe: Recipe) -> None:
-        width = WIDTHS[recipe.backbone]
-        self.shapes: dict[str, tuple[int, ...]] = {
-            "head.weight": (len(task.labels), recipe.features),
-            "head.bias": (len(task.labels),),
-        }
-        for block in range(recipe.tuned_blocks):
-            for layer, (inputs, outputs) in _ADAPTED.items():
-                self.shapes[f"{block}.{layer}.down"] = (recipe.rank, inputs * width)
-                self.shapes[f"{block}.{layer}.up"] = (outputs * width, recipe.rank)
-        self.size = sum(map(math.prod, self.shapes.values()))
+        self._recipe = recipe
+        labels, architecture = len(task.labels), recipe.architecture
+        inputs, hidden, width = recipe.features, recipe.hidden, architecture.width
+        learned: Shapes = {}
+        self.fixed: Shapes = {"prior": (labels,), "features.center": (inputs,), "features.scale": (inputs,)}
+        if architecture.family is Family.PROBE:
+            learned = {
+                "probe.embed": (hidden, width),
+                "probe.places": (architecture.grid**2, hidden),
+                "probe.attend": (PROBE_HEADS, hidden),
+                "probe.out": (labels, PROBE_HEADS * hidden),
+            }
+            self.fixed |= {"tokens.center": (width,), "tokens.scale": (width,)}
+        elif architecture.family is Family.CONVNET:
+            inputs = width * architecture.grid**2
+            if hidden:
+                learned, inputs = {"dense.weight": (hidden, inputs), "dense.bias": (hidden,)}, hidden
+            if not recipe.frozen:
+                learned |= {BACKBONE + name: tuple(shape) for name, shape in _timm_shapes()[recipe.backbone].items()}
+        learned = {"head.weight": (labels, inputs), "head.bias": (labels,), **learned}
+        self.trained = {name: shape for name, shape in learned.items() if not name.endswith(_BUFFERS)}
+        self.shapes = self.trained | learned | self.fixed
+        self.sizes = [math.prod(shape) for shape in self.shapes.values()]
+        self.size = sum(self.sizes)
+        self.fixed_size = sum(self.sizes[-len(self.fixed) :])
+        self.trained_size = sum(self.sizes[: len(self.trained)])
 
     def named(self, weights: Weights) -> dict[str, NDArray[np.float32]]:
         """Views into the flat vector."""
-        ends = np.cumsum([math.prod(shape) for shape in self.shapes.values()])
-        parts = np.split(weights, ends[:-1])
+        parts = np.split(weights, np.cumsum(self.sizes)[:-1])
         return {name: part.reshape(shape) for (name, shape), part in zip(self.shapes.items(), parts, strict=True)}
 
     def flat(self, tensors: Mapping[str, NDArray[np.float32]]) -> Weights:
         return np.concatenate([tensors[name].ravel() for name in self.shapes])
 
-    def with_head(self, weight: NDArray[np.float64], bias: NDArray[np.float64]) -> Weights:
-        """This head, and adapters that are ready to learn but change nothing yet."""
+    def untrained(self) -> Weights:
+        """The pretrained backbone and seeded hidden layers, under a head that answers zero."""
         weights = np.zeros(self.size, np.float32)
-        random = np.random.default_rng(0)
-        tensors = self.named(weights)
-        tensors["head.weight"][:], tensors["head.bias"][:] = weight, bias
+        tensors, random = self.named(weights), np.random.default_rng(0)
         for name, tensor in tensors.items():
-            if name.endswith(".down"):
-                tensor[:] = random.normal(0, tensor.shape[1] ** -0.5, tensor.shape)
+            if name in ("probe.embed", "probe.attend", "dense.weight"):
+                tensor[:] = random.uniform(-1, 1, tensor.shape) / math.sqrt(tensor.shape[1])
+            elif name.endswith(".scale"):
+                tensor[:] = 1
+            elif name.startswith(BACKBONE):
+                with safe_open(weights_file(self._recipe.backbone), "numpy") as file:
+                    tensor[...] = file.get_tensor(name.removeprefix(BACKBONE))
         return weights
 
-    def is_head_only(self, weights: Weights) -> bool:
-        return not any(tensor.any() for name, tensor in self.named(weights).items() if name.endswith(".up"))
+    def mend_buffers(self, weights: Weights) -> None:
+        """After averaging: counters are made whole again, and no variance is left below zero by rounding."""
+        for name, tensor in self.named(weights).items():
+            if name.endswith("num_batches_tracked"):
+                np.rint(tensor, out=tensor)
+            elif name.endswith("running_var"):
+                tensor.clip(0, out=tensor)
+
+
+@cache
+def _timm_shapes() -> dict[str, dict[str, list[int]]]:
+    """Of each convolutional backbone, so that a coordinator needs no torch to know them. A test holds them to timm."""
+    return json.loads(Path(__file__).with_name("shapes.json").read_text())

@@ -1,53 +1,76 @@
-"""Seeded samples of the public sets, prepared as a site's import would prepare them."""
+"""The public sets, prepared as a site's import would prepare them.
 
-import logging
-from dataclasses import dataclass, replace
+The input check is left out, so that no hard case drops out of a figure.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas
 
 from inference.cache import Cache
-from inference.errors import Refused
+from inference.datasets.labels import label_columns, labels_in
+from inference.datasets.splits import VALIDATION_SHARE
 from inference.examples import Example, Split
-from inference.pipeline import prepare_cached
+from inference.preprocessing import prepare
 from inference.reading import read_study
-from inference.scans import Slices
+from inference.scans import Patient, Scan, Slices, Study
 from inference.tasks import Task
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Sample:
     folder: str
-    rows: str  # a pandas query on its labels.csv
-    patients: int  # at most; a larger sample contains a smaller one
-    studies: int = 1  # at most, of each patient
-    stride: int = 1  # between the slices that are kept
+    credit: str
+    rows: str = "split in ('train', 'test')"  # a pandas query on its labels.csv
+    studies: int | None = None  # the first so many of each training patient
+    one_slice: bool = False  # the middle one of each study
     label: str = ""  # for every study, in place of the table's
-
-    def _files(self, data: Path) -> pandas.DataFrame:
-        table = pandas.read_csv(data / self.folder / "labels.csv").query(self.rows).sample(frac=1, random_state=0)
-        chosen = table.patient.drop_duplicates().sort_values().sample(frac=1, random_state=0)[: self.patients]
-        return table[table.patient.isin(chosen)].groupby("patient").head(self.studies)
+    tests: bool = True  # whether its test patients are held out
 
     def examples(self, data: Path, task: Task, work: Path) -> list[Example]:
         """Whatever `work` already holds is not prepared again."""
+        table = pandas.read_csv(data / self.folder / "labels.csv", dtype={"cdr": str}).query(self.rows)
+        if self.studies:
+            table = table[(table.split == "test") | (table.groupby("patient").cumcount() < self.studies)]
+        column = next(name for name in label_columns(task) if name in table)
         examples = {}
-        for row in self._files(data).itertuples():
-            try:
-                study = read_study([data / self.folder / row.file], task.kind)
-                if isinstance(study.scan, Slices):
-                    study = replace(study, scan=Slices(study.scan.images[(self.stride - 1) // 2 :: self.stride]))
-                prepared = prepare_cached(study, task.kind, Cache(work / "cache"), work / task.name)
-            except Refused as refusal:
-                logger.warning("Left out %s/%s: %s", self.folder, row.file, refusal)
-                continue
-            labels = tuple((self.label or row.label).split("|"))
-            examples[prepared] = Example(prepared, row.patient, labels, Split.TRAIN)
+        for row in table.to_dict("records"):
+            scan = read_study([data / self.folder / row["file"]], task.kind).scan
+            images = scan.images if isinstance(scan, Slices) else ()
+            if self.one_slice:
+                scan = Slices(images := (images[len(images) // 2],))
+            file = prepared_file(scan, task, work)
+            examples[file] = Example(
+                file,
+                row["patient"],
+                labels_in(self.label or row[column], task),
+                Split.TEST if self.tests and row["split"] == "test" else _train_or_validation(row["patient"]),
+                age=row.get("age"),
+                sex=row.get("sex", ""),
+                slices=len(images),
+            )
         return list(examples.values())
 
 
-BR35H = Sample("br35h", "split == 'train'", patients=337)
-NIH_CXR = Sample("nih-cxr", "split == 'train' and pixels == 224", patients=600)
-OASIS = Sample("oasis1", "split in ('train', 'test')", patients=135, stride=4)
+def prepared_file(scan: Scan, task: Task, work: Path) -> Path:
+    study = Study(scan, Patient(), (), ())
+    return Cache(work / "cache").fetch(study, task.kind, work / task.kind, partial(prepare, scan, task.kind))
+
+
+def _train_or_validation(patient: str) -> Split:
+    drawn = int.from_bytes(hashlib.sha256(patient.encode()).digest()[:4]) / 2**32
+    return Split.VALIDATION if drawn < VALIDATION_SHARE else Split.TRAIN
+
+
+BR35H = Sample("br35h", "Br35H, by A. Hamada, 2020. It states no license.")
+TUMOR_TYPES = Sample("tumor-types", "M. Nickparvar's tumor set, merging J. Cheng, S. Bhuvaji et al. and Br35H.")
+NIH_CXR = Sample("nih-cxr", "NIH ChestX-ray14, by Wang et al., CVPR 2017, and the NIH Clinical Center.")
+OASIS = Sample(
+    "oasis1",
+    "OASIS-1, by Marcus, Buckner, Csernansky and Morris; grants P50 AG05681, P01 AG03991, P01 AG026276, R01 AG021910, "
+    "P20 MH071616 and U24 RR021382. For research use only.",
+    tests=False,  # too few people for one split
+)

@@ -4,6 +4,7 @@ The tumor sets show health only in mid-brain slices. A model that knows no more 
 """
 
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,16 @@ from numpy.random import Generator
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from inference.cache import Cache
 from inference.errors import Refused
 from inference.examples import Example, Split
-from inference.preprocessing import prepare
 from inference.preprocessing.framing import Image, Mask, blur
 from inference.preprocessing.tuning.augmenting import other_scanner, other_sequence, reshape
 from inference.preprocessing.tuning.references import HEADS, Head, Reference, whole_head
 from inference.scans import Slices
+from inference.starters.samples import prepared_file
 from inference.tasks import Task
+
+CREDIT = "Colin27, by Holmes et al. 1998 and the MNI; the ROBEX atlas, by J. E. Iglesias."
 
 _SIDE = 256  # pixels of 1 mm
 # Columns: the directions of a section's rows, of its columns and of its normal, in RAS. Axial, coronal, sagittal.
@@ -36,16 +38,17 @@ _LEAST_BRAIN = 50  # mm²
 def section_examples(data: Path, task: Task, work: Path, anywhere: int, at_base: int) -> list[Example]:
     """Each counts as a patient, or two heads would weigh nothing. So none is ever used to validate."""
     heads = [whole_head(data, name) for name in HEADS]
-    (abnormal,) = set(task.labels) - {task.normal}
+    # A painted lesion is of no type, so where a task has several, each takes its turn.
+    abnormal = cycle(label for label in task.labels if label != task.normal)
     examples = []
     for seed in range(anywhere + at_base):
         image, lesion = draw_section(heads[seed % len(heads)], np.random.default_rng(seed), at_base=seed >= anywhere)
         scan = Slices((image,))
-        try:  # without the input check, which judges a volume as a whole and not its outermost slices
-            prepared = Cache(work / "cache").fetch(scan, task.kind, work / task.name, partial(prepare, scan, task.kind))
+        try:
+            prepared = prepared_file(scan, task, work)
         except Refused:
             continue
-        examples.append(Example(prepared, f"section-{seed}", (abnormal if lesion else task.normal,), Split.TRAIN))
+        examples.append(Example(prepared, f"section-{seed}", (next(abnormal) if lesion else task.normal,), Split.TRAIN))
     return examples
 
 

@@ -4,15 +4,16 @@ import hashlib
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.fft import dct
 
-Floats = NDArray[np.float64]
+from inference.evaluation.vectors import Floats
+from inference.tasks import Task
 
 ROWS_PER_DIMENSION = 2  # with fewer, a Gram matrix shows who is in it
 
 _PENALTIES = np.logspace(3, -3, 25)  # in units of the mean eigenvalue; the strongest first, so that it wins a tie
 _DOUBT = 6  # how strongly a small cohort's evidence is discounted
+_LEAST_CURVATURE = 0.05
 _LEAST_SEPARATION = 0.1  # standard deviations: a head that found nothing still ranks studies, close to the prevalence
 
 
@@ -31,89 +32,134 @@ def projection(features: int, dimensions: int) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class HeadSums:
-    """Weighted sums over rows x = (1, projected features) with 0/1 targets y. A patient's weights add up to one."""
+    """Weighted sums over rows x = (1, projected features) with targets y. A patient's weights add up to one.
+
+    The targets are 0 or 1 for a new classifier, and otherwise the errors of the model that is built on.
+    """
 
     gram: Floats  # Σ x xᵀ
     moments: Floats  # Σ x yᵀ
-    volumes: float = 0  # the weight of the rows that are whole volumes
+    squares: Floats  # Σ y²
+    curvatures: Floats  # Σ of the second derivatives of that model's loss
 
     @classmethod
-    def zero(cls, dimensions: int, labels: int) -> "HeadSums":
-        return cls(np.zeros((dimensions + 1, dimensions + 1)), np.zeros((dimensions + 1, labels)))
+    def of(cls, projected: Floats, targets: Floats, shares: Floats, curvatures: Floats) -> "HeadSums":
+        rows = np.column_stack([np.ones(len(projected)), projected])
+        weighted = rows.T * shares
+        return cls(weighted @ rows, weighted @ targets, shares @ targets**2, shares @ curvatures)
 
     @staticmethod
     def size(dimensions: int, labels: int) -> int:
-        return (dimensions + 1) * (dimensions + 2) // 2 + (dimensions + 1) * labels + 1
+        return (dimensions + 1) * (dimensions + 2) // 2 + (dimensions + 3) * labels
 
     @classmethod
     def from_vector(cls, vector: Floats, dimensions: int, labels: int) -> "HeadSums":
-        sums = cls.zero(dimensions, labels)
-        upper = np.triu_indices(dimensions + 1)
-        sums.gram[upper] = sums.gram.T[upper] = vector[: len(upper[0])]
-        sums.moments[:] = vector[len(upper[0]) : -1].reshape(sums.moments.shape)
-        return cls(sums.gram, sums.moments, vector[-1])
+        gram, upper = np.zeros((dimensions + 1, dimensions + 1)), np.triu_indices(dimensions + 1)
+        gram[upper] = gram.T[upper] = vector[: len(upper[0])]
+        by_label = vector[len(upper[0]) :].reshape(-1, labels)
+        return cls(gram, by_label[:-2], by_label[-2], by_label[-1])
 
     def vector(self) -> Floats:
-        return np.concatenate([self.gram[np.triu_indices(len(self.gram))], self.moments.ravel(), [self.volumes]])
-
-    def plus(self, projected: Floats, targets: Floats, shares: Floats, volumes: float = 0) -> "HeadSums":
-        rows = np.column_stack([np.ones(len(projected)), projected])
-        weighted = rows.T * shares
-        return HeadSums(self.gram + weighted @ rows, self.moments + weighted @ targets, self.volumes + volumes)
+        upper = self.gram[np.triu_indices(len(self.gram))]
+        return np.concatenate([upper, self.moments.ravel(), self.squares, self.curvatures])
 
     @property
     def patients(self) -> int:
         return round(self.gram[0, 0])
 
 
-def solve_head(sums: HeadSums, features: int, *, multi_label: bool) -> tuple[Floats, Floats]:
-    """The weight (labels, features) and bias (labels,) whose outputs are the logits of calibrated probabilities."""
-    patients, positives = sums.gram[0, 0], sums.moments[0]
-    mean = sums.gram[0, 1:] / patients
-    variances, axes = np.linalg.eigh(sums.gram[1:, 1:] - patients * np.outer(mean, mean))
-    covariances = axes.T @ (sums.moments[1:] - np.outer(mean, positives))
+class _Ridges:
+    """The ridge regressions of the targets at every penalty, along the centred rows' principal axes."""
 
-    weight, bias = np.zeros((len(positives), len(mean))), np.zeros(len(positives))
-    # A label that no patient has, or that all have, keeps its prevalence for every study. So do all if rows are alike.
-    learnable = np.flatnonzero((np.minimum(positives, patients - positives) > 1e-4) & (abs(covariances).max(0) > 1e-4))
-    for label in learnable:
-        slopes, offset = _evidence(variances.clip(0), covariances[:, label], patients, positives[label])
-        weight[label] = axes @ slopes
-        bias[label] = offset - weight[label] @ mean
+    def __init__(self, sums: HeadSums, features: int) -> None:
+        self.patients, self.totals = sums.gram[0, 0], sums.moments[0]
+        self._mean = sums.gram[0, 1:] / self.patients
+        variances, self._axes = np.linalg.eigh(sums.gram[1:, 1:] - self.patients * np.outer(self._mean, self._mean))
+        self._variances = variances.clip(0)
+        self._covariances = self._axes.T @ (sums.moments[1:] - np.outer(self._mean, self.totals))
+        self._spreads = sums.squares - self.totals**2 / self.patients
+        self._basis = projection(features, len(self._mean))
+        # Nothing can be learned of a label that no patient has or that all have, nor from rows that are all alike.
+        self.learnable = np.flatnonzero((self._spreads > 1e-4) & (abs(self._covariances).max(0) > 1e-4))
+
+    def best(self, label: int) -> "_Fit":
+        """Generalized cross-validation estimates from the sums what each patient's error would be if left out."""
+        covariances, total = self._covariances[:, label], self._spreads[label]
+        shrunk = self._variances + _PENALTIES[:, None] * self._variances.mean()
+        slopes = covariances / shrunk  # (penalties, axes)
+        explained, fitted = slopes @ covariances, slopes**2 @ self._variances
+        leverage = (self._variances / shrunk).sum(1) / max(1, self.patients - 1)
+        errors = (total - 2 * explained + fitted) / (1 - leverage).clip(1e-9) ** 2
+        best = np.where(leverage < 0.9, errors, np.inf).argmin()
+        along = self._axes @ slopes[best]
+        return _Fit(self._basis @ along, along @ self._mean, total, explained[best], fitted[best], leverage[best])
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    weight: Floats  # (features,)
+    center: float  # the mean of the rows' products with the weight
+    total: float  # sums of squares: the targets', their products with the fitted values, and the fitted values'
+    explained: float
+    fitted: float
+    leverage: float
+
+
+def solve_head(sums: HeadSums, features: int, *, multi_label: bool) -> tuple[Floats, Floats]:
+    """A new classifier's weight (labels, features) and bias (labels,), whose outputs are logits."""
+    ridges = _Ridges(sums, features)
+    patients, positives = ridges.patients, ridges.totals
+    weight, bias = np.zeros((len(positives), features)), np.zeros(len(positives))
+    for label in ridges.learnable:
+        fit = ridges.best(label)
+        scale, offset = _evidence(fit, patients, positives[label])
+        weight[label], bias[label] = scale * fit.weight, offset - scale * fit.center
 
     prior = np.log(positives.clip(0) + 0.5)
     if multi_label:
         prior -= np.log((patients - positives).clip(0) + 0.5)
-    elif len(learnable):
-        # Under a softmax, evidence for one class counts again as evidence against the others.
-        overlap = 1 - 1 / max(2, len(learnable))
-        weight, bias = weight * overlap, bias * overlap
-    return weight @ projection(features, len(mean)).T, bias + prior
+    else:
+        weight, bias = (_overlap(len(ridges.learnable)) * part for part in (weight, bias))
+    return weight, bias + prior
 
 
-def _evidence(variances: Floats, covariances: Floats, patients: float, positives: float) -> tuple[Floats, float]:
-    """The log likelihood ratio of one label, as slopes along the centred principal axes and an offset.
+def solve_step(sums: HeadSums, features: int, task: Task) -> tuple[Floats, Floats]:
+    """What to add to a head: one Newton step on its loss, with a ridge penalty that holds it to what it knew.
 
-    Ridge scores of the patients that it was fitted to are too good. Generalized cross-validation estimates from the
-    sums what each would have scored if left out. That picks the penalty, and gives the two classes' scores a gap and
-    a spread, from which the ratio follows as for two normal distributions.
+    For age the loss is quadratic, so the step from an empty head is the ridge regression itself.
     """
-    total = positives * (patients - positives) / patients  # the targets' sum of squares
-    shrunk = variances + _PENALTIES[:, None] * variances.mean()
-    slopes = covariances / shrunk  # (penalties, axes)
-    explained, fitted = slopes @ covariances, slopes**2 @ variances
-    leverage = (variances / shrunk).sum(1) / max(1, patients - 1)
-    errors = (total - 2 * explained + fitted) / (1 - leverage).clip(1e-9) ** 2
-    best = np.where(leverage < 0.9, errors, np.inf).argmin()
+    ridges = _Ridges(sums, features)
+    weight, bias = np.zeros((len(task.labels), features)), ridges.totals / ridges.patients
+    for label in ridges.learnable:
+        fit = ridges.best(label)
+        weight[label], bias[label] = fit.weight, bias[label] - fit.center
+    if task.estimates_age:
+        return weight, bias
+    # A model that is sure and wrong has almost no curvature, and a full step would overshoot.
+    curvatures = (np.maximum(sums.curvatures, sums.squares) + _DOUBT / 4) / ridges.patients
+    scales = (1 if task.multi_label else _overlap(len(task.labels))) / curvatures.clip(_LEAST_CURVATURE)
+    return weight * scales[:, None], bias * scales
 
-    kept = max(0.1, 1 - leverage[best])
-    gap = (explained[best] / total - leverage[best]) / kept
+
+def _overlap(classes: int) -> float:
+    """Under a softmax, evidence for one class counts again as evidence against the others."""
+    return 1 - 1 / max(2, classes)
+
+
+def _evidence(fit: _Fit, patients: float, positives: float) -> tuple[float, float]:
+    """The scale and the offset that make one label's centred ridge score a log likelihood ratio.
+
+    Scores of the patients that it was fitted to are too good. Their leverage tells what gap and spread the two
+    classes' scores would have had if left out, and the ratio follows as for two normal distributions.
+    """
+    kept = max(0.1, 1 - fit.leverage)
+    gap = (fit.explained / fit.total - fit.leverage) / kept
     # A few imagined patients who fit no better than chance keep a perfect fit from having no spread.
-    within = fitted[best] - explained[best] ** 2 / total + fitted[best] * _DOUBT / patients
+    within = fit.fitted - fit.explained**2 / fit.total + fit.fitted * _DOUBT / patients
     spread = np.sqrt(within / patients) / kept
-    certainty = (gap / spread) ** 2 * total  # the gap's squared t statistic
+    certainty = (gap / spread) ** 2 * fit.total  # the gap's squared t statistic
     believed = max(gap * certainty / (certainty + _DOUBT), _LEAST_SEPARATION * spread)
     gap = max(gap, believed)
     # The rule of succession: n patients of a class support odds of about n + 1 to 1 for a typical one, and no more.
     scale = min(believed / spread**2, np.log((positives + 1) * (patients - positives + 1)) / gap)
-    return scale * slopes[best], -scale * believed * (0.5 - positives / patients)
+    return scale, -scale * believed * (0.5 - positives / patients)

@@ -49,7 +49,7 @@ CLIENT = """
 from federation.client_app import client_app
 from federation.keys import SigningKey
 from inference.examples import load_manifest
-app = client_app(plan, SigningKey(folder / "site-2/key"), load_manifest(folder / "site-2/manifest.json"), print)
+app = client_app(plan, SigningKey(folder / "site-2/key"), load_manifest(folder / "site-2/manifest.json"), print, folder)
 """
 
 

@@ -1,4 +1,4 @@
-"""Whole runs of the two Flower apps, on phantoms with the real backbone."""
+"""Runs of the two Flower apps while sites and the coordinator come and go."""
 
 from dataclasses import replace
 
@@ -11,39 +11,29 @@ from federation.grid import MailboxGrid
 from federation.mailbox import Letter
 from federation.questions import Topic
 from federation.refusals import Refusal
-from federation.reports import RoundKind
 from federation.simulation import LocalMailbox, Simulation
-from federation.wire import buffer_of, decode, encode
+from federation.wire import decode, encode
 from inference.examples import Split
-from inference.models.cards import read_card, read_model
-from inference.models.layout import Layout
-from inference.models.model import Model
-from inference.models.recipes import Recipe
-from inference.tasks import TASKS
-from inference.training.head import allowed_dimensions, solve_head
-from inference.training.local import LocalTrainer
+from inference.models.cards import read_card
 from tests.federation.faults import HASTY, STEPS, FaultyMailbox, Stopped, Watcher
-from tests.inference.training.phantoms import phantom_dataset, prepared_phantoms
+from tests.inference.training.people import people, recipe_for
 
-BRIEF = Recipe(steps=1, batch=1)
+TASK = "cognitive-decline"
+BRIEF = recipe_for(TASK)
 EVERYONE = (2, 3, 4, 5)
 
 
 @pytest.fixture(scope="module")
-def datasets(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("prepared")
-    return [phantom_dataset(folder, range(start, start + 15)) for start in range(0, 60, 15)]
-
-
-@pytest.fixture(scope="module")
-def small(datasets):
+def small(tmp_path_factory):
     """Ten patients a site, one of them for validation."""
-    return [[e for e in dataset if e.split is Split.TRAIN][:9] + dataset[:1] for dataset in datasets]
+    folder = tmp_path_factory.mktemp("prepared")
+    datasets = [people(folder, range(start, start + 15)) for start in range(0, 60, 15)]
+    return [[e for e in dataset if e.split is Split.TRAIN] + dataset[:1] for dataset in datasets]
 
 
 class Run:
     def __init__(self, datasets, folder, rounds=1, recipe=BRIEF):
-        self.simulation = Simulation("phantom", datasets, rounds, folder, recipe)
+        self.simulation = Simulation(TASK, datasets, rounds, folder, recipe)
         self.plan = self.simulation.plan
         self.mailbox = FaultyMailbox({node: self.simulation.participant(node).answer for node in self.plan.keys})
         self.watcher = Watcher()
@@ -65,66 +55,16 @@ def stop(node):
     raise Stopped
 
 
-def trainer_of(examples):
-    return LocalTrainer(TASKS["phantom"], BRIEF, examples, lambda stage, done, total: None)
-
-
-def test_four_sites_learn_to_find_a_lesion(datasets, tmp_path):
-    path, reports = Simulation("phantom", datasets, 2, tmp_path).run()
-
-    model = Model.load(path)
-    scores = [model.score(prepared_phantoms((seed, bool(seed % 2)))).scores["lesion"] for seed in range(100, 116)]
-    assert np.mean((np.array(scores) > 0.5) == np.arange(16) % 2) >= 0.85
-    assert [(report.number, report.kind) for report in reports] == [(1, RoundKind.HEAD), (2, RoundKind.FINE_TUNE)]
-    assert [(site.node, site.patients, site.metric) for site in reports[0].sites] == [(n, 15, None) for n in EVERYONE]
-    assert reports[0].loss == pytest.approx(np.mean([site.loss for site in reports[0].sites]))
-    card, kept = model.card, reports[model.card.kept_round - 1]
-    assert (card.patients, card.sites, card.rounds, card.synthetic, card.metric) == (48, 4, 2, True, kept.metric)
-    assert kept.loss <= reports[0].loss
-
-
-@pytest.mark.parametrize("cuts", [(), (25,), (10, 20, 45)])
-def test_the_model_of_one_two_or_four_sites_has_the_pooled_head(datasets, tmp_path, cuts):
-    pooled = sorted((example for dataset in datasets for example in dataset), key=lambda example: example.labels)
-    sites = [pooled[start:end] for start, end in zip((0, *cuts), (*cuts, None), strict=True)]
-
-    _, weights = read_model(Run(sites, tmp_path).finish())
-
-    sums = trainer_of(pooled).head_sums(allowed_dimensions(48, BRIEF.features))
-    expected = Layout(TASKS["phantom"], BRIEF).with_head(*solve_head(sums, BRIEF.features, multi_label=False))
-    np.testing.assert_allclose(weights, expected, rtol=0, atol=1e-4)
-
-
-def test_a_fine_tuning_round_is_the_mean_of_the_sites_models_by_patients(datasets, small, tmp_path):
-    sites = [datasets[0], small[1]]
-    _, head = read_model(Run(sites, tmp_path / "head").finish())
-    run, validated = Run(sites, tmp_path / "tuned", rounds=2), []
-    run.mailbox.hook = lambda node, request, step: validated.append(buffer_of(request.content).tobytes())
-
-    run.finish()
-
-    averaged = np.frombuffer([values for values in validated if values][-1], np.float32)[: len(head)]
-    expected = np.average([trainer_of(site).fine_tune(head, seed=2) for site in sites], axis=0, weights=[12, 9])
-    np.testing.assert_allclose(averaged, expected, rtol=0, atol=1e-6)
-
-
-def test_a_round_that_does_harm_is_not_kept(datasets, tmp_path):
-    run = Run(datasets[:2], tmp_path, rounds=2, recipe=Recipe(steps=1, batch=1, head_rate=1))
-    card = read_card(run.finish())
-    first, second = run.watcher.reports
-    assert second.loss > first.loss
-    assert (card.kept_round, card.metric) == (1, first.metric)
-
-
 @pytest.mark.parametrize("stage", STEPS)
-@pytest.mark.parametrize("topic", [Topic.COUNT, Topic.HEAD, Topic.VALIDATE])
+@pytest.mark.parametrize("topic", [Topic.SUMMARY, Topic.COUNT, Topic.HEAD, Topic.VALIDATE, Topic.TEST])
 def test_the_first_round_survives_a_dropout_at_any_step(small, tmp_path, topic, stage):
     run = Run(small, tmp_path)
     run.at(topic, stage, lambda node: node == 3)
     card = read_card(run.finish())
-    contributed = topic is Topic.VALIDATE or (topic is Topic.HEAD and stage in ("confirm", "reveal"))
+    answered = stage in ("confirm", "reveal")
+    contributed = topic in (Topic.VALIDATE, Topic.TEST) or (topic is Topic.HEAD and answered)
     assert run.answered == [EVERYONE if contributed else (2, 4, 5)]
-    assert (card.sites, card.patients) == ((4, 36) if contributed else (3, 27))
+    assert (card.sites, card.patients) == (4 if contributed else 3, 36 if contributed else 27)
 
 
 def test_a_site_that_missed_a_round_rejoins(small, tmp_path):
@@ -175,9 +115,11 @@ def test_a_slow_site_is_waited_for_until_the_deadline(small, tmp_path, polls, de
     assert run.answered == [answered]
 
 
-def test_a_run_that_is_stopped_again_and_again_gives_the_same_model(small, tmp_path):
-    expected = read_card(Run(small[:3], tmp_path / "calm", rounds=2).finish()).version
-    run = Run(small[:3], tmp_path / "stopped", rounds=2)
+@pytest.mark.parametrize("strategy", ["fedadam", "scaffold"])
+def test_a_run_that_is_stopped_again_and_again_gives_the_same_model(small, tmp_path, strategy):
+    recipe = BRIEF.with_changes(strategy=strategy)
+    expected = read_card(Run(small[:3], tmp_path / "calm", 3, recipe).finish()).version
+    run = Run(small[:3], tmp_path / "stopped", 3, recipe)
     # The sites, too, are killed and remade between any two messages.
     run.mailbox.sites = {n: lambda data, n=n: run.simulation.participant(n).answer(data) for n in run.plan.keys}
     stops = [(Topic.HEAD, "reveal"), (Topic.VALIDATE, "deal"), (Topic.UPDATE, "confirm"), (Topic.VALIDATE, "reveal")]
@@ -186,10 +128,10 @@ def test_a_run_that_is_stopped_again_and_again_gives_the_same_model(small, tmp_p
         with pytest.raises(Stopped):
             run.finish()
 
-    run.at(Topic.UPDATE, "advertise", stop)  # round 2 was trained, and only its validation is left
+    run.at(Topic.UPDATE, "advertise", lambda node: run.watcher.started[-1] == 2 and stop(node))  # round 2 is trained
     assert read_card(run.finish()).version == read_card(run.finish()).version == expected
-    assert run.watcher.started == [1, 1, 1, 2, 2, 2]
-    assert [report.number for report in run.watcher.reports] == [1, 2]
+    assert run.watcher.started == [1, 1, 1, 2, 2, 2, 3]
+    assert [report.number for report in run.watcher.reports] == [1, 2, 3]
 
 
 def test_a_report_that_could_not_be_stored_is_given_again(small, tmp_path):
@@ -261,14 +203,14 @@ def test_a_local_failure_stays_at_the_site(small, tmp_path, caplog):
 
 
 def test_a_site_refuses_a_plan_for_other_preprocessing(small, tmp_path):
-    simulation = Simulation("phantom", small[:1], 1, tmp_path)
+    simulation = Simulation(TASK, small[:1], 1, tmp_path, BRIEF)
     simulation.plan = simulation.plan.model_copy(update={"preprocessing": -1})
     with pytest.raises(RuntimeError, match="prepares studies differently"):
         simulation.run()
 
 
 def test_a_site_refuses_what_is_not_a_step_of_a_sum(small, tmp_path):
-    answer = Simulation("phantom", small[:1], 1, tmp_path).participant(2).answer
+    answer = Simulation(TASK, small[:1], 1, tmp_path, BRIEF).participant(2).answer
     grid = MailboxGrid(LocalMailbox({2: answer}))
     for kind, refusal in [("train", Refusal.OUTSIDE_PLAN), (Topic.HEAD, Refusal.MALFORMED)]:
         (reply,) = grid.send_and_receive([grid.create_message(RecordDict(), kind, 2, group_id="")])

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from inference.models.backbones import backbone
 from inference.models.cards import read_model
 from inference.models.model import Model
 from inference.prediction import predict
@@ -16,6 +15,6 @@ def test_the_starter_scores_a_volume_for_a_tumor_model_that_has_seen_none(slices
     card = starter.model_copy(update={"version": "federated", "knows_volumes": knows_volumes})
     images = np.full((slices, SIZE, SIZE), 100, np.uint8)
     study = Study(Slices(()), Patient(), (), ())
-    result = predict(Model(card, weights, backbone(card.backbone)), study, Prepared(images, images > 0)).result
+    result = predict(Model(card, weights), study, Prepared(images, images > 0)).result
     assert result.model == ("federated" if its_own else starter.version)
     assert ("single slices" in str(result.warnings)) != its_own

@@ -12,7 +12,7 @@ from federation.keys import SigningKey
 from federation.link import Link, LinkError
 from federation.participant import Participant
 from federation.plans import Plan
-from inference.models.backbones import backbone
+from inference.models.networks import network_for
 from workers.children.loop import Report
 
 RETRY_SECONDS = 2
@@ -22,7 +22,7 @@ def take_part(report: Report, plan: Plan, coordinator: Coordinator, key: Path, m
     """Answer the run's messages until the worker ends this process."""
     progress = _throttled(report)
     progress("Starting", 0, 0)
-    backbone(plan.recipe.backbone)  # missing weights should pause the site, with the reason, before a round needs them
+    network_for(plan.recipe).warm()  # missing weights should pause the site, with the reason, before a round needs them
     participant = Participant(plan, key, manifest, folder, progress)
     django.setup()
     from webapp.egress.actions import record_message

@@ -6,7 +6,7 @@ from pathlib import Path
 from inference import preprocessing
 from inference.cache import Cache
 from inference.errors import Refused
-from inference.models.backbones import backbone
+from inference.models.networks import network_for
 from inference.pipeline import prepare_cached
 from inference.prediction import load_model, predict
 from inference.prepared import Prepared
@@ -21,7 +21,7 @@ from workers.children.loop import Report
 def warm(report: Report) -> None:
     preprocessing.warm()
     for task in TASKS.values():
-        backbone(task.recipe.backbone)
+        network_for(task.recipe).warm()
 
 
 def analyse(

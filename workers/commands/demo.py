@@ -14,7 +14,7 @@ import filelock
 
 from inference.errors import Refused
 from inference.files import write_atomically
-from inference.weights import REVISIONS, weights_file
+from inference.weights import ALWAYS_NEEDED, weights_file
 from webapp.home import InstallationRole
 from workers.demo.datasets import shares
 from workers.demo.federation import Federation
@@ -50,7 +50,7 @@ def run(options: Namespace) -> None:
 def _running(home: Path, options: Namespace) -> Iterator[Federation]:
     (home / "demo.json").unlink(missing_ok=True)
     print("Fetching the pretrained weights, if they are not here yet.", flush=True)
-    for name in REVISIONS:
+    for name in ALWAYS_NEEDED:
         weights_file(name)
     print(f"Starting a coordinator and {options.sites} hospital{'s' * (options.sites > 1)} in {home}.", flush=True)
     threads = max(1, (os.cpu_count() or 1) // options.sites)

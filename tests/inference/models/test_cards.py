@@ -5,12 +5,13 @@ from safetensors.numpy import load_file, save_file
 
 from inference import prepared
 from inference.errors import Refused
-from inference.models.cards import Card, read_card, read_model, save_model
+from inference.models.cards import read_card, read_model, save_model
 from inference.models.layout import Layout
 from inference.models.recipes import Recipe
 from inference.tasks import TASKS
+from tests.inference.models.cards import card_for
 
-CARD = Card(task="phantom", recipe=Recipe(), patients=9, sites=3, rounds=2, kept_round=1, metric_name="A", metric=0.7)
+CARD = card_for("phantom", metric=0.7)
 WEIGHTS = np.random.default_rng(0).normal(size=Layout(TASKS["phantom"], Recipe()).size).astype(np.float32)
 
 

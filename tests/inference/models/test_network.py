@@ -1,38 +1,61 @@
-import copy
-
 import numpy as np
+import pytest
 import torch
 
-from inference.device import fast_precision
-from inference.models.backbones import as_input, random_backbone
-from inference.models.layout import Layout
-from inference.models.network import Network, as_tensors
+from inference.errors import Refused
+from inference.models.architectures import ARCHITECTURES, Family
+from inference.models.backbones import as_input, backbone, empty_convnet, random_backbone
+from inference.models.layout import BACKBONE, Layout
+from inference.models.model import Scorer
 from inference.models.recipes import Recipe
+from inference.prepared import Prepared
 from inference.tasks import TASKS
 from tests.inference.training.phantoms import prepared_phantoms
 
+PHANTOM = TASKS["phantom"]
 
-def test_adapters_give_what_timm_gives_with_them_merged_into_its_weights():
-    recipe = Recipe()
-    base = random_backbone(recipe.backbone, seed=0)
-    layout = Layout(TASKS["phantom"], recipe)
-    trained = as_tensors(layout.named(np.random.default_rng(0).normal(0, 0.05, layout.size).astype(np.float32)))
-    merged = copy.deepcopy(base)
-    for name in (name.removesuffix(".up") for name in trained if name.endswith(".up")):
-        block, layer = name.split(".", 1)
-        linear = merged.blocks[int(block) - recipe.tuned_blocks].get_submodule(layer)
-        linear.weight += trained[f"{name}.up"] @ trained[f"{name}.down"]
-    study = prepared_phantoms((0, True))
-    with fast_precision():
-        expected = merged(as_input(study.images)).float()
 
-    network = Network(base, recipe)
-    tokens = network.tokens(study)
+@pytest.mark.parametrize("name", [name for name, one in ARCHITECTURES.items() if one.family is Family.CONVNET])
+def test_the_listed_shapes_are_timms(name):
+    layout = Layout(PHANTOM, Recipe(backbone=name, exact_head=False))
+    listed = {key.removeprefix(BACKBONE): shape for key, shape in layout.shapes.items() if key.startswith(BACKBONE)}
+    network = empty_convnet(name)
+    assert listed == {key: tuple(tensor.shape) for key, tensor in network.state_dict().items()}
+    trained = {key.removeprefix(BACKBONE) for key in layout.trained if key.startswith(BACKBONE)}
+    assert trained == dict(network.named_parameters()).keys()
 
-    def error(adapters):
-        return (network.features(tokens, adapters)[:, : base.num_features] - expected).abs().mean()
 
-    assert error(trained) < 0.02 < 0.1 < error(None)
+def test_a_convolutional_model_starts_as_timms_network_and_its_places_add_up_to_its_logits():
+    recipe = TASKS["chest-xray"].published.with_changes(pixels=224)
+    layout, study = Layout(PHANTOM, recipe), prepared_phantoms((1, True))
+    weights = layout.untrained()
+    head = layout.named(weights)["head.weight"]
+    head[:] = np.random.default_rng(0).normal(0, 0.1, head.shape)
+
+    scored = Scorer(PHANTOM, recipe, weights).score(study)
+
+    expected = head @ backbone(recipe.backbone)(as_input(study.images))[0].cpu().numpy()
+    np.testing.assert_allclose(scored.outputs, expected, atol=0.05)
+    np.testing.assert_allclose(scored.evidence[0].sum((1, 2)), scored.outputs, atol=1e-3)
+
+
+def test_a_probes_places_add_up_to_its_logits():
+    layout = Layout(PHANTOM, PHANTOM.recipe)
+    weights = layout.untrained()
+    outputs = layout.named(weights)["probe.out"]
+    outputs[:] = np.random.default_rng(0).normal(size=outputs.shape)
+    scored = Scorer(PHANTOM, PHANTOM.recipe, weights).score(prepared_phantoms((1, True)))
+    assert abs(scored.outputs).min() > 0.01
+    np.testing.assert_allclose(scored.evidence[0].sum((1, 2)), scored.outputs, atol=1e-3)
+
+
+def test_a_few_missing_measures_are_named_and_many_are_refused():
+    task = TASKS["brain-age"]
+    scorer = Scorer(task, task.recipe, Layout(task, task.recipe).untrained())
+    measures = dict.fromkeys(task.recipe.columns[1:], 1.0)
+    assert "sex" in scorer.score(Prepared.of_measures(measures)).warnings[0]
+    with pytest.raises(Refused, match="lacks: sex, Left-Lateral-Ventricle"):
+        scorer.score(Prepared.of_measures({"eTIV": 1.5e6}))
 
 
 def test_the_random_backbone_follows_its_seed_alone():

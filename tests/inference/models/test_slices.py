@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from inference.models.slices import deciding_slices, probabilities, study_logits
+from inference.models.slices import deciding_slices, expected, study_logits
 from inference.tasks import TASKS
 
 TUMOR = TASKS["brain-tumor"]
@@ -15,7 +15,7 @@ def volume(slices, suspicious):
 
 
 def tumor_score(logits):
-    return probabilities(TUMOR, study_logits(TUMOR, logits))[0].item()
+    return expected(TUMOR, study_logits(TUMOR, logits))[0].item()
 
 
 def test_one_odd_slice_raises_a_volumes_score_but_does_not_make_a_tumor():

@@ -15,14 +15,14 @@ from inference.scans import ScanKind, Slices
 from inference.starters import starter_file
 from inference.tasks import TASKS
 
-REAL_TASKS = [task.name for task in TASKS.values() if not task.synthetic]
+REAL_TASKS = [task.name for task in TASKS.values() if not task.synthetic and task.kind is not ScanKind.MEASURES]
 
 
 def scores_of(task, path):
     """From every sixth prepared slice, to be quick."""
     kind = TASKS[task].kind
     prepared = prepare(read_study([path], kind).scan, kind)
-    return Model.load(starter_file(task)).score(Prepared(prepared.images[::6], prepared.masks[::6])).scores
+    return Model.load(starter_file(task)).score(Prepared(prepared.images[::6], prepared.masks[::6])).outputs
 
 
 @pytest.mark.parametrize("task", REAL_TASKS)

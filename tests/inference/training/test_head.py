@@ -3,10 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
+from sklearn.linear_model import RidgeCV
 from sklearn.metrics import log_loss
 
 from federation.secure_sum.masks import from_words, to_words
-from inference.training.head import HeadSums, allowed_dimensions, projection, solve_head
+from inference.tasks import TASKS
+from inference.training.head import HeadSums, allowed_dimensions, projection, solve_head, solve_step
 
 FEATURES = 40
 
@@ -20,9 +22,7 @@ def cohort(seed, patients, classes, separation=3.0):
 
 def sums_of(features, targets, dimensions, shares=None):
     shares = np.ones(len(features)) if shares is None else shares
-    return HeadSums.zero(dimensions, targets.shape[1]).plus(
-        features @ projection(FEATURES, dimensions), targets, shares
-    )
+    return HeadSums.of(features @ projection(FEATURES, dimensions), targets, shares, np.zeros_like(targets))
 
 
 def fit(features, targets, multi_label=False):
@@ -98,3 +98,37 @@ def test_the_projection_is_orthonormal_and_keeps_two_rows_a_dimension():
     assert [allowed_dimensions(rows, 768) for rows in (1, 39, 1536, 10**5)] == [0, 19, 768, 768]
     basis = projection(768, 19)
     np.testing.assert_allclose(basis.T @ basis, np.eye(19), atol=1e-12)
+
+
+def test_the_step_from_an_empty_age_model_is_scikit_learns_ridge_regression():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(400, FEATURES))
+    ages = 50 + features @ random.normal(0, 2, (FEATURES, 1)) + random.normal(0, 8, (400, 1))
+    weight, bias = solve_step(sums_of(features, ages, FEATURES), FEATURES, TASKS["brain-age"])
+    reference = RidgeCV(np.logspace(-1, 4, 50)).fit(features, ages[:, 0])
+    assert np.abs((features @ weight.T + bias)[:, 0] - reference.predict(features)).mean() < 0.2
+
+
+def stepped(weight, features, targets):
+    """A head after a step on these patients."""
+    said = softmax(features @ weight.T, axis=1)
+    dimensions = allowed_dimensions(len(features), FEATURES)
+    sums = HeadSums.of(
+        features @ projection(FEATURES, dimensions), targets - said, np.ones(len(said)), said * (1 - said)
+    )
+    change, bias = solve_step(sums, FEATURES, TASKS["phantom"])
+    return lambda rows: softmax(rows @ (weight + change).T + bias, axis=1)
+
+
+def test_a_few_patients_leave_a_good_head_better_than_one_that_starts_over():
+    best, (features, targets) = 1.5 * np.eye(2, FEATURES), cohort(999, 2000, 2, separation=1.5)
+    few = [cohort(seed, 30, 2, separation=1.5) for seed in range(20)]
+    built_on = np.mean([log_loss(targets, stepped(best, *own)(features)) for own in few])
+    started_over = np.mean([log_loss(targets, fit(*own)(features)) for own in few])
+    assert built_on < log_loss(targets, softmax(features @ best.T, axis=1)) + 0.06 < started_over
+
+
+def test_many_patients_correct_a_head_that_was_wrong():
+    wrong, (features, targets) = -0.5 * np.eye(2, FEATURES), cohort(999, 2000, 2)
+    scores = stepped(wrong, *cohort(0, 500, 2))(features)
+    assert (scores.argmax(1) == targets.argmax(1)).mean() > 0.9

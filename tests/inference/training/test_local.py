@@ -1,78 +1,138 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from inference.evaluation.tally import Tally
 from inference.examples import Example, Split
-from inference.models.backbones import backbone
-from inference.models.cards import Card
 from inference.models.layout import Layout
-from inference.models.model import Model
-from inference.models.recipes import Recipe
+from inference.models.model import Scorer
+from inference.models.recipes import Recipe, Stretch
 from inference.prepared import Prepared
 from inference.tasks import TASKS
 from inference.training.local import LocalTrainer
+from inference.training.summary import Summary, label_shares
+from tests.inference.training.people import COLUMNS, people, recipe_for
 from tests.inference.training.phantoms import prepared_phantoms
 
-RECIPE = Recipe()
+ONLY_ROUND = Stretch(0, 1)
+DECLINE = "cognitive-decline"
 
 
 @pytest.fixture(scope="module")
 def studies(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prepared")
     prepared_phantoms((1, True), (2, False)).save(folder / "first")
-    prepared_phantoms((3, False)).save(folder / "second")
+    prepared_phantoms((3, False), (4, False)).save(folder / "second")
     return folder / "first", folder / "second"
 
 
-def trainer_of(task, examples, recipe=RECIPE):
-    return LocalTrainer(TASKS[task], recipe, examples, lambda stage, done, total: None)
+def trainer_of(task, examples, recipe=None):
+    return LocalTrainer(TASKS[task], recipe or TASKS[task].recipe, examples, lambda stage, done, total: None)
 
 
-def start(task):
-    labels = len(TASKS[task].labels)
-    weight = np.random.default_rng(0).normal(0, 0.02, (labels, RECIPE.features))
-    return Layout(TASKS[task], RECIPE).with_head(weight, np.zeros(labels))
+def start(task, recipe, trainer):
+    layout = Layout(TASKS[task], recipe)
+    weights, summary = layout.untrained(), trainer.summary()
+    summary.standardize(layout, weights)
+    layout.named(weights)["prior"][:] = label_shares(TASKS[task], summary.census)
+    return weights
 
 
+@pytest.mark.parametrize("name", ["default", "published"])
 @pytest.mark.parametrize(
     ("task", "labels"),
     [
         ("alzheimer", [("AD",), ("CN",)]),
+        ("dementia-stage", [("CDR 1",), ("CDR 0",)]),
         ("brain-tumor", [("tumor",), ("no_tumor",)]),
+        ("tumor-type", [("glioma",), ("no_tumor",)]),
         ("chest-xray", [("Mass", "Edema"), ()]),
     ],
 )
-def test_fine_tuning_lowers_the_loss_that_the_served_model_has(studies, task, labels):
-    pairs = list(zip(studies, labels, strict=True))
-    trainer = trainer_of(task, [Example(path, path.name, names, split) for path, names in pairs for split in Split])
-    frozen = [parameter.sum().item() for parameter in backbone(RECIPE.backbone).parameters()]
+def test_fine_tuning_lowers_the_loss_that_the_served_model_has(studies, task, labels, name):
+    recipe = TASKS[task].recipes[name].with_changes(epochs=3, pixels=48, rate=1e-4)
+    examples = [Example(path, path.name, own, Split.TRAIN, slices=2) for path, own in zip(studies, labels, strict=True)]
+    trainer = trainer_of(task, examples + [replace(one, split=Split.TEST) for one in examples], recipe)
+    before = start(task, recipe, trainer)
 
-    tuned = trainer.fine_tune(start(task), seed=0)
+    tuned = trainer.fine_tune(before, ONLY_ROUND).weights
 
-    card = Card(task=task, recipe=RECIPE, patients=2, sites=1, rounds=2, kept_round=2, metric_name="", metric=None)
-    model, losses = Model(card, tuned, backbone(RECIPE.backbone)), []
-    for path, names in pairs:
-        scores = model.score(Prepared.load(path)).scores
-        if TASKS[task].multi_label:
-            losses.append(np.mean([-np.log(p if label in names else 1 - p) for label, p in scores.items()]))
-        else:
-            losses.append(-np.log(scores[names[0]]))
-    assert trainer.validate(tuned).loss == pytest.approx(np.mean(losses), abs=1e-4)
-    assert trainer.validate(tuned).loss < trainer.validate(start(task)).loss
-    assert not Layout(TASKS[task], RECIPE).is_head_only(tuned)
-    assert frozen == [parameter.sum().item() for parameter in backbone(RECIPE.backbone).parameters()]
+    scorer = Scorer(TASKS[task], recipe, tuned)
+    served = Tally.of(TASKS[task], examples, [scorer.score(Prepared.load(path)).outputs for path in studies])
+    assert trainer.tally(tuned, Split.TEST).loss == pytest.approx(served.loss, abs=1e-4)
+    assert served.loss < trainer.tally(before, Split.TEST).loss
+
+
+def test_batch_norm_learns_its_statistics_and_counts_its_batches(studies):
+    recipe = TASKS["chest-xray"].published.with_changes(epochs=2, pixels=48)
+    trainer = trainer_of("phantom", [Example(studies[0], "one", ("lesion",), Split.TRAIN, slices=2)], recipe)
+    layout = Layout(TASKS["phantom"], recipe)
+    before = layout.untrained()
+    change = layout.named(trainer.fine_tune(before, ONLY_ROUND).weights - before)
+    assert change["backbone.bn1.running_var"].any()
+    assert change["backbone.bn1.num_batches_tracked"] == 2
+
+
+def test_the_summary_gives_the_pooled_mean_and_deviation_despite_gaps_and_huge_squares(tmp_path):
+    examples = [replace(one, split=Split.TRAIN) for one in people(tmp_path, range(40))]
+    Prepared.of_measures({"age": 50}).save(examples[0].prepared)
+    recipe = recipe_for(DECLINE)
+    vector = sum(trainer_of(DECLINE, part, recipe).summary().vector() for part in (examples[:9], examples[9:]))
+    layout = Layout(TASKS[DECLINE], recipe)
+    weights = layout.untrained()
+
+    Summary.from_vector(TASKS[DECLINE], vector).standardize(layout, weights)
+
+    table = np.array([[Prepared.load(one.prepared).measures.get(c, np.nan) for c in COLUMNS] for one in examples])
+    np.testing.assert_allclose(layout.named(weights)["features.center"], np.nanmean(table, axis=0), rtol=1e-5)
+    np.testing.assert_allclose(layout.named(weights)["features.scale"], np.nanstd(table, axis=0), rtol=1e-4)
+    assert abs(vector).max() < 1e9
+
+
+def test_class_weights_make_a_rare_class_count(tmp_path):
+    examples = people(tmp_path, [*range(0, 200, 2), 3, 7, 9])
+
+    def bias(balance):
+        recipe = recipe_for(DECLINE, "published", balance=balance)
+        trainer = trainer_of(DECLINE, examples, recipe)
+        tuned = trainer.fine_tune(start(DECLINE, recipe, trainer), ONLY_ROUND).weights
+        return Layout(TASKS[DECLINE], recipe).named(tuned)["head.bias"][0]
+
+    assert bias("none") < bias("weights") - 0.05
+
+
+def test_fedprox_holds_a_site_near_the_global_model(tmp_path):
+    def distance(**changes):
+        recipe = recipe_for(DECLINE, "published", **changes)
+        trainer = trainer_of(DECLINE, people(tmp_path, range(40)), recipe)
+        before = start(DECLINE, recipe, trainer)
+        return np.linalg.norm(trainer.fine_tune(before, ONLY_ROUND).weights - before)
+
+    assert 0 < distance(strategy="fedprox", proximal=50) < distance(proximal=50) / 2
+
+
+def test_training_that_diverges_is_an_error(tmp_path):
+    recipe = recipe_for("brain-age", "published", rate=1, batch=1)
+    trainer = trainer_of("brain-age", people(tmp_path, range(60), "brain-age"), recipe)
+    with pytest.raises(FloatingPointError, match="lower rate"):
+        trainer.fine_tune(start("brain-age", recipe, trainer), ONLY_ROUND)
 
 
 def test_a_patient_with_two_studies_counts_once(studies):
     trainer = trainer_of("phantom", [Example(path, "one", ("lesion",), split) for path in studies for split in Split])
-    assert (trainer.patients, trainer.training_patients, trainer.training_studies) == (1, 1, 2)
-    assert trainer.head_sums(1).patients == trainer.validate(start("phantom")).patients == 1
+    weights = start("phantom", Recipe(), trainer)
+    assert (trainer.patients, trainer.census.patients, trainer.census.studies) == (1, 1, 2)
+    assert trainer.head_sums(weights, 1, from_errors=False).patients == 1
+    assert trainer.tally(weights, Split.VALIDATION).patients == trainer.lessons(weights).shares.sum() == 1
 
 
 def test_a_site_without_training_or_validation_studies_adds_nothing():
-    trainer = trainer_of("phantom", [])
-    assert not trainer.head_sums(3).vector().any()
-    assert not trainer.validate(start("phantom")).vector().any()
-    np.testing.assert_array_equal(trainer.fine_tune(start("phantom"), seed=0), start("phantom"))
+    trainer, weights = trainer_of("phantom", []), Layout(TASKS["phantom"], Recipe()).untrained()
+    assert not trainer.summary().vector().any()
+    assert not trainer.head_sums(weights, 3, from_errors=False).vector().any()
+    assert not trainer.tally(weights, Split.VALIDATION).vector().any()
+    np.testing.assert_array_equal(trainer.fine_tune(weights, ONLY_ROUND).weights, weights)
 
 
 def test_features_are_cached_for_each_way_of_showing_a_study(tmp_path):
@@ -83,7 +143,7 @@ def test_features_are_cached_for_each_way_of_showing_a_study(tmp_path):
     recipes = [Recipe(), Recipe(apply_mask=False), Recipe(colour_map="jet")]
 
     def sums():
-        return [tuple(trainer_of("phantom", examples, recipe).head_sums(4).vector()) for recipe in recipes]
+        return [tuple(trainer_of("phantom", examples, recipe).summary().vector()) for recipe in recipes]
 
     fresh = sums()
     path.unlink()

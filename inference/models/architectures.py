@@ -1,0 +1,33 @@
+"""The backbones that a recipe may name, and the kind of network that is built on each. Needs no torch."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from inference.weights import DINOV2, EFFICIENTNET_B3, RESNET_34, VGG_16
+
+
+class Family(StrEnum):
+    """Each is a module of `inference.models.networks`."""
+
+    LINEAR = "linear"  # a head on a table's measures
+    PROBE = "probe"  # a head and an attention probe on a frozen vision transformer
+    CONVNET = "convnet"  # a head on a convolutional network, which is trained too unless the recipe freezes it
+
+
+@dataclass(frozen=True)
+class Architecture:
+    title: str
+    family: Family
+    width: int = 0  # values at each place of the backbone's output
+    grid: int = 1  # places a side that reach the head
+    depth: int = 0  # a transformer's blocks that are used
+
+
+ARCHITECTURES = {
+    "": Architecture("A linear model", Family.LINEAR),
+    # On scans the eighth block's output is as telling as the last one's, at two thirds of the cost.
+    DINOV2: Architecture("DINOv2-S", Family.PROBE, width=384, grid=16, depth=8),
+    EFFICIENTNET_B3: Architecture("EfficientNet-B3", Family.CONVNET, width=1536),
+    RESNET_34: Architecture("ResNet-34", Family.CONVNET, width=512),
+    VGG_16: Architecture("VGG16", Family.CONVNET, width=512, grid=7),
+}
