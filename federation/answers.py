@@ -36,7 +36,7 @@ class Answers:
 
     def head(self, question: Question, weights: Weights) -> Contribution:
         sums = self.trainer.head_sums(weights, question.dimensions, from_errors=self._plan.head_from_errors)
-        return statistics(sums.vector())
+        return statistics(np.concatenate([self.trainer.census.vector(), sums.vector()]))
 
     def update(self, question: Question, sent: Weights) -> Contribution:
         weights, control = np.split(sent, [self._layout.size])

@@ -8,6 +8,7 @@ from pydantic import Field
 from federation.buffers import digest
 from federation.plans import Data, Panel, Plan
 from inference.evaluation.calibration import Calibration
+from inference.evaluation.census import Census
 from inference.evaluation.tally import Tally
 from inference.models.layout import Layout
 from inference.models.recipes import Strategy
@@ -21,7 +22,7 @@ class Topic(StrEnum):
 
     SUMMARY = "query.summary"  # a `Summary`
     COUNT = "query.count"  # training studies
-    HEAD = "train.head"  # `HeadSums`
+    HEAD = "train.head"  # a `Census`, in case a site has left since the summary, and `HeadSums`
     UPDATE = "train.update"  # the change in weights, and then in SCAFFOLD's control variate, averaged by patients
     VALIDATE = "evaluate.validate"  # a `Tally` of validation patients
     TEST = "evaluate.test"  # a `Tally` of test patients under the run's model, and one under the site's own
@@ -78,7 +79,7 @@ class Question(Data):
         return {
             Topic.SUMMARY: Summary.size(task, Layout(task, plan.recipe)),
             Topic.COUNT: 1,
-            Topic.HEAD: HeadSums.size(self.dimensions, len(task.labels)),
+            Topic.HEAD: Census.size(task) + HeadSums.size(self.dimensions, len(task.labels)),
             Topic.UPDATE: 0,
             Topic.VALIDATE: Tally.size(task),
             Topic.TEST: 2 * Tally.size(task),

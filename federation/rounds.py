@@ -142,7 +142,7 @@ class Rounds:
     def _solve_head(self, start: Trained) -> Trained:
         task, features, weights = self._task, self._recipe.features, self._state.weights(start)
 
-        def attempt(nodes: set[int]) -> tuple[tuple[int, ...], HeadSums]:
+        def attempt(nodes: set[int]) -> tuple[tuple[int, ...], Census, HeadSums]:
             count = self._add(
                 self._as_before(Topic.HEAD, nodes), self._question(Topic.COUNT, 1, NO_WEIGHTS), NO_WEIGHTS
             )
@@ -150,12 +150,10 @@ class Rounds:
             if dimensions < 1:
                 raise Incomplete(_NOTHING_TO_TRAIN)
             total = self._add(count.cohort, self._question(Topic.HEAD, 1, weights, dimensions=dimensions), weights)
-            return total.cohort, HeadSums.from_vector(total.vector, dimensions, len(task.labels))
+            census, sums = np.split(total.vector, [Census.size(task)])
+            return total.cohort, Census.from_vector(task, census), HeadSums.from_vector(sums, dimensions, len(task.labels))
 
-        cohort, sums = self._sites.insist(self._plan.trainers, attempt)
-        if self._state.census and sums.patients < self._state.census.patients:  # a site has left since the summary
-            kept = sums.patients / self._state.census.patients
-            self._state.census = Census.from_vector(task, self._state.census.vector() * kept)
+        cohort, self._state.census, sums = self._sites.insist(self._plan.trainers, attempt)
         if self._plan.head_from_errors:
             weight, bias = solve_step(sums, features, task)
         else:

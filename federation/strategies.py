@@ -4,6 +4,7 @@ A strategy acts on trained parameters alone. BatchNorm's statistics and integer 
 """
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from flwr.app import ArrayRecord, Message, MessageType, MetricRecord, RecordDict
@@ -32,7 +33,7 @@ def _adam(recipe: Recipe, number: int, change: Weights, state: Weights, state_ch
     adam.current_arrays, adam.m_t, adam.v_t = {"0": np.zeros_like(change)}, {"0": first}, {"0": second}
     content = RecordDict({"arrays": ArrayRecord([change]), "metrics": MetricRecord({"num-examples": 1})})
     stepped, _ = adam.aggregate_train(number, [Message(content, 2, MessageType.TRAIN)])
-    (change[:],) = stepped.to_numpy_ndarrays() if stepped else ()
+    change[:] = cast(ArrayRecord, stepped).to_numpy_ndarrays()[0]
     first[:], second[:] = adam.m_t["0"], adam.v_t["0"]
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -106,7 +107,7 @@ class Descent:
 
     def _optimizer(self) -> torch.optim.Optimizer:
         recipe, (weight, bias, *others) = self._recipe, self._trained
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [weight, bias], "share": _SOLVED_HEAD_RATE if recipe.exact_head else 1},
             {"params": others, "share": 1},
         ]

@@ -80,7 +80,7 @@ class _Ridges:
         self._spreads = sums.squares - self.totals**2 / self.patients
         self._basis = projection(features, len(self._mean))
         # Nothing can be learned of a label that no patient has or that all have, nor from rows that are all alike.
-        self.learnable = np.flatnonzero((self._spreads > 1e-4) & (abs(self._covariances).max(0) > 1e-4))
+        self.learnable = np.flatnonzero((self._spreads > 1e-4) & (abs(self._covariances).max(0) > 1e-4)).tolist()
 
     def best(self, label: int) -> "_Fit":
         """Generalized cross-validation estimates from the sums what each patient's error would be if left out."""
