@@ -39,7 +39,6 @@ LAYOUT = Layout(TASK, TASK.recipe)
 STEADY = TASK.recipe.with_changes(dropout=0, batch=8)  # each processor draws its own dropout
 WEIGHTS = LAYOUT.untrained()
 WEIGHTS[: LAYOUT.trained_size] += np.random.default_rng(0).normal(0, 0.02, LAYOUT.trained_size).astype(np.float32)
-LAYOUT.named(WEIGHTS)["prior"][:] = 0.5
 # The most that an output may differ between processors, as a share of its size. Adam's steps follow the sign of
 # gradients near zero, so an update differs more than the forward passes do.
 TOLERANCES = {"sam": 0.01, "scores": 0.01, "update": 0.2}

@@ -71,6 +71,8 @@ class Layout:
                 tensor[:] = random.uniform(-1, 1, tensor.shape) / math.sqrt(tensor.shape[1])
             elif name.endswith(".scale"):
                 tensor[:] = 1
+            elif name == "prior":
+                tensor[:] = 0.5
             elif name.startswith(BACKBONE):
                 with safe_open(weights_file(self._recipe.backbone), "numpy") as file:
                     tensor[...] = file.get_tensor(name.removeprefix(BACKBONE))

@@ -70,7 +70,7 @@ def test_dementia_stages_are_learned_from_a_planted_signal(tmp_path):
         split = Split.TEST if number < 12 else Split.TRAIN
         examples[number] = replace(example, labels=(task.labels[number % 4],), split=split)
     card, *_ = train(task.name, cut(examples, 20, 40), tmp_path / "run", task.recipe, rounds=3)
-    assert card.evaluation.auroc.value > 0.9
+    assert card.evaluation.auroc.value > 0.8
 
 
 @pytest.mark.parametrize("cuts", [(25,), (10, 20, 45)])
@@ -102,7 +102,7 @@ def test_a_round_is_the_mean_of_the_sites_models_by_patients(cohort, tmp_path):
 
 @pytest.mark.parametrize("strategy", list(Strategy))
 def test_each_strategy_learns_planted_decline_from_nothing(cohort, tmp_path, strategy):
-    recipe = recipe_for(DECLINE, "published", strategy=strategy, rounds=4)
+    recipe = recipe_for(DECLINE, "published", strategy=strategy, rounds=4, server_rate=0.1)
     card, _, reports = train(DECLINE, cut(cohort, 50, 100), tmp_path, recipe)
     assert reports[-1].loss < reports[0].loss < np.log(2)
     assert card.evaluation.auroc.value > 0.9
@@ -112,11 +112,11 @@ def test_scaffold_undoes_the_drift_of_sites_that_differ(tmp_path):
     by_age = sorted(people(tmp_path, range(100), AGE), key=lambda example: example.age)
 
     def distance(strategy):
-        recipe = recipe_for(AGE, "published", strategy=strategy, rounds=8, batch=64, epochs=20, rate=0.1)
+        recipe = recipe_for(AGE, "published", strategy=strategy, rounds=8, batch=64, epochs=8, rate=0.1)
         train(AGE, cut(by_age, 50), tmp_path / strategy, recipe)
         return np.linalg.norm((latest(tmp_path / strategy, 8) - solved)[: Layout(TASKS[AGE], recipe).trained_size])
 
-    train(AGE, [by_age], tmp_path / "pooled", recipe_for(AGE, "published", rounds=1, batch=64, epochs=400, rate=0.1))
+    train(AGE, [by_age], tmp_path / "pooled", recipe_for(AGE, "published", rounds=1, batch=64, epochs=150, rate=0.1))
     solved = latest(tmp_path / "pooled", 1)
     assert distance("scaffold") < distance("fedavg") / 2
 

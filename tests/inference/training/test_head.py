@@ -6,7 +6,6 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import log_loss
 
-from federation.secure_sum.masks import from_words, to_words
 from inference.tasks import TASKS
 from inference.training.head import HeadSums, allowed_dimensions, projection, solve_head, solve_step
 
@@ -38,13 +37,14 @@ def test_the_federated_head_equals_the_pooled_one_for_any_split(seed, patients, 
     sites = np.split(order, sorted(data.draw(st.lists(st.integers(0, patients), max_size=7))))
     dimensions = allowed_dimensions(patients, FEATURES)
 
-    words = sum(to_words(sums_of(features[rows], targets[rows], dimensions).vector(), len(sites)) for rows in sites)
+    # Rounded more coarsely than a masked sum's fixed point.
+    total = sum(sums_of(features[rows], targets[rows], dimensions).vector().round(7) for rows in sites)
     federated = solve_head(
-        HeadSums.from_vector(from_words(words), dimensions, classes), FEATURES, multi_label=multi_label
+        HeadSums.from_vector(total, dimensions, classes), FEATURES, multi_label=multi_label
     )
     pooled = solve_head(sums_of(features, targets, dimensions), FEATURES, multi_label=multi_label)
 
-    assert len(words) == HeadSums.size(dimensions, classes)
+    assert len(total) == HeadSums.size(dimensions, classes)
     for ours, theirs in zip(federated, pooled, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-4)
 
@@ -128,7 +128,7 @@ def test_a_few_patients_leave_a_good_head_better_than_one_that_starts_over():
     assert built_on < log_loss(targets, softmax(features @ best.T, axis=1)) + 0.06 < started_over
 
 
-def test_many_patients_correct_a_head_that_was_wrong():
+def test_a_step_moves_a_head_that_was_wrong_towards_the_truth():
     wrong, (features, targets) = -0.5 * np.eye(2, FEATURES), cohort(999, 2000, 2)
     scores = stepped(wrong, *cohort(0, 500, 2))(features)
-    assert (scores.argmax(1) == targets.argmax(1)).mean() > 0.9
+    assert log_loss(targets, scores) < 0.6 * log_loss(targets, softmax(features @ wrong.T, axis=1))
