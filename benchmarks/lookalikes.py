@@ -70,5 +70,6 @@ def measure(folder: Path, task: str) -> dict[str, int]:
 
 
 if __name__ == "__main__":
-    data = Path(os.environ["WARDROUND_TEST_DATA"])
-    print(json.dumps({"ratios": {}} | {name: measure(data / name, task) for name, task in SETS.items()}))
+    if not (data := os.environ.get("WARDROUND_TEST_DATA")):
+        raise SystemExit(f"Set WARDROUND_TEST_DATA to the folder that holds {', '.join(SETS)}.")
+    print(json.dumps({"ratios": {}} | {name: measure(Path(data, name), task) for name, task in SETS.items()}))

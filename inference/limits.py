@@ -12,6 +12,7 @@ MAX_DATASET_FILES = 1_000_000  # in its zip
 MAX_DATASET_BYTES = 200 * 2**30
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_TABLE_CELLS = 30_000_000  # 100,000 people with 300 measures each
+MAX_VISITS = 200  # of one person
 
 # Scans compress about 2 to 20 times and a run of zeros 1,000 times. A small file may do as it likes.
 MAX_EXPANSION = 200

@@ -77,9 +77,7 @@ def _is_control(record: Record) -> bool:
 
 
 def _followed_up(records: list[Record], task: Task) -> Iterator[Entry | Skipped]:
-    if not any(
-        record.person and record.years is not None and {MOCA, MMSE} & record.measures.keys() for record in records
-    ):
+    if not any(record.person and record.is_scored for record in records):
         raise Refused(
             f"{task.name} needs a table with a row for each visit, and columns for the subject, "
             "the time (date, days, months or years) and the score (MoCA or MMSE)."

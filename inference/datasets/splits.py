@@ -10,6 +10,7 @@ from inference.examples import Split
 
 VALIDATION_SHARE = TEST_SHARE = 0.15
 
+_DRAWN = 8  # digits of a pseudonym
 _STRICTNESS = {None: 0, Split.TRAIN: 0, Split.VALIDATION: 1, Split.TEST: 2}
 _OPEN_TO = {
     None: frozenset(Split),
@@ -78,7 +79,8 @@ def assign(newcomers: Sequence[Newcomer], clusters: Iterable[Cluster], known: Ma
 
     places: dict[str, Place] = {}
     for members in groups.subsets():
-        name = min([known[patient].group for patient in members if patient in known] or members)
+        earlier = [known[patient].group for patient in members if patient in known]
+        name = min(earlier or members, key=lambda one: one[_DRAWN:])  # the least draw would favor one split
         place = Place(_draw(name, allowed[groups[next(iter(members))]]), name)
         places |= {patient: known.get(patient, place) for patient in members}
     return [left_out.get(position) or places[one.patient] for position, one in enumerate(newcomers)]
@@ -101,6 +103,6 @@ def _loosest(splits: frozenset[Split]) -> Split:
 
 def _draw(name: str, allowed: frozenset[Split]) -> Split:
     """By the pseudonym alone, so that the same data is always divided in the same way."""
-    draw = int(name[:8], 16) / 16**8
+    draw = int(name[:_DRAWN], 16) / 16**_DRAWN
     drawn = Split.VALIDATION if draw < VALIDATION_SHARE else Split.TEST if draw >= 1 - TEST_SHARE else Split.TRAIN
     return drawn if drawn in allowed else _loosest(allowed)

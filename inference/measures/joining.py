@@ -4,15 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from inference.errors import Refused
-from inference.measures.names import AGE, MMSE, MOCA, OF_THE_SCAN
+from inference.limits import MAX_VISITS
+from inference.measures.names import AGE, OF_THE_SCAN
 from inference.measures.records import Record, add_measure, read_records
 from inference.measures.stats import read_stats, stats_kind
 from inference.tables.cells import patient_key
 from inference.tables.reading import SUFFIXES
 
 Sheet = list[Record]  # the rows of all files that have the same columns
+
+
+class _Rank(NamedTuple):
+    """A table of visits leads, and failing that, one of ages."""
+
+    scored: bool
+    aged: bool
+    timed: bool
 
 
 def read_sheets(paths: Iterable[Path], *, by_folder: bool) -> tuple[list[Sheet], list[Path]]:
@@ -36,24 +46,33 @@ def read_sheets(paths: Iterable[Path], *, by_folder: bool) -> tuple[list[Sheet],
 
 def join(sheets: list[Sheet]) -> tuple[list[Record], list[Record]]:
     """The leading sheet's rows with what the others add to them, and the others' rows that belong to none."""
-    leading, *others = sorted(sheets, key=_rank, reverse=True)
+    leading, *others = sorted(sheets, key=lambda sheet: (_rank(sheet), len(sheet)), reverse=True)
+    rank = _rank(leading)
     unmatched = []
     for sheet in others:
-        index: defaultdict[str, list[int]] = defaultdict(list)
-        for position, record in enumerate(sheet):
-            for id in _ids(record):
-                index[id].append(position)
-        used: set[int] = set()
-        joined = []
-        for record in leading:
-            # A scan's id is more exact than its owner's, and two scans of one person must not be mixed.
-            found = next((index[id] for id in _ids(record) if id in index), [])
-            found = [position for position in found if _same_visit(record, sheet[position])]
-            used.update(found)
-            joined.append(merged(record, [sheet[position] for position in found]))
-        leading = joined
+        matches = _matches(leading, sheet)
+        used = {position for found in matches for position in found}
+        if not used and rank.aged and _rank(sheet) == rank:  # more people, with other columns
+            leading = leading + sheet
+            continue
+        leading = [merged(one, [sheet[at] for at in found]) for one, found in zip(leading, matches, strict=True)]
         unmatched += [record for position, record in enumerate(sheet) if position not in used]
     return leading, unmatched
+
+
+def _matches(records: Sheet, sheet: Sheet) -> list[list[int]]:
+    """For each record, the positions of the sheet's rows that belong to it."""
+    index: defaultdict[str, list[int]] = defaultdict(list)
+    for position, record in enumerate(sheet):
+        for id in _ids(record):
+            index[id].append(position)
+    matches = []
+    for record in records:
+        found = next((index[id] for id in _ids(record) if id in index), [])  # by the scan's id before its owner's
+        if len(found) > MAX_VISITS:
+            raise Refused(f"{sheet[found[0]].file} has more than {MAX_VISITS} rows of one subject. Check its ids.")
+        matches.append([position for position in found if _same_visit(record, sheet[position])])
+    return matches
 
 
 def merged(record: Record, others: Iterable[Record]) -> Record:
@@ -77,11 +96,10 @@ def merged(record: Record, others: Iterable[Record]) -> Record:
     return record
 
 
-def _rank(sheet: Sheet) -> tuple[bool, bool, bool, int]:
-    """A table of visits leads, and failing that, one of ages."""
-    scored = any(record.years is not None and {MOCA, MMSE} & record.measures.keys() for record in sheet)
+def _rank(sheet: Sheet) -> _Rank:
+    scored = any(record.is_scored for record in sheet)
     aged = any(AGE in record.measures for record in sheet)
-    return scored, aged, any(record.when for record in sheet), len(sheet)
+    return _Rank(scored, aged, any(record.when for record in sheet))
 
 
 def _ids(record: Record) -> list[str]:

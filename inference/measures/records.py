@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inference.errors import Refused
-from inference.measures.names import AGE, KNOWN, OF_THE_SCAN, SEX, canonical
+from inference.measures.names import AGE, KNOWN, MMSE, MOCA, OF_THE_SCAN, SEX, canonical
 from inference.measures.ranges import checked
 from inference.tables import cells
 from inference.tables.cells import AGE_COLUMNS, PATIENT_COLUMNS, SEX_COLUMNS, is_missing, plain, session_key
@@ -48,6 +48,11 @@ class Record:
     measures: dict[str, float] = field(default_factory=dict)
     cells: dict[str, str] = field(default_factory=dict)  # all but the scan's measures, by heading
     problem: str = ""  # why it cannot be used
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether it is a visit with a time and a cognitive score."""
+        return self.years is not None and (MOCA in self.measures or MMSE in self.measures)
 
 
 def subject_of(text: str) -> tuple[str, dict[str, str]]:

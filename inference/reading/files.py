@@ -11,6 +11,7 @@ from inference.errors import Refused
 from inference.reading.archives import unpack_zip
 from inference.reading.failures import refusing_damage
 from inference.reading.formats import VOLUME_FORMATS, Format, identify, open_plain
+from inference.tables.reading import WORKBOOKS
 
 _CLUTTER = {"__macosx", ".ds_store", "thumbs.db", "desktop.ini", "$recycle.bin", ".trashes", "@eadir", ".git"}
 
@@ -100,7 +101,7 @@ def is_cd(paths: Iterable[Path]) -> bool:
 def _open(paths: list[Path], scratch: Scratch, depth: int) -> Iterator[File]:
     on_cd = is_cd(paths)  # where the archives belong to the viewer program
     for file in (_identified(path, scratch) for path in paths):
-        if file.format is not Format.ZIP or on_cd:
+        if file.format is not Format.ZIP or on_cd or file.path.suffix.lower() in WORKBOOKS:
             yield file
         elif depth == limits.MAX_NESTING:
             raise Refused("The zip archives are nested too deeply. Unpack them, and send the files.")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inference.errors import Refused
+from inference.limits import MAX_VISITS
 from inference.measures.joining import join, merged, read_sheets
 from inference.measures.names import AGE, SEX
 from inference.measures.records import Record
@@ -12,16 +13,16 @@ from inference.scans import Patient, Series, Slices, Study
 from inference.tables.cells import patient_key
 
 _LISTED = 10
-_MOST_VISITS = 200
 
 
 def read_person(paths: Sequence[Path], series: str | None) -> Study:
     """Each of several visits is a series, and `series` is the id of the one to use."""
     sheets, _ = read_sheets(paths, by_folder=False)
     visits, unmatched = join(sheets)
-    nameless = [record for record in unmatched if not record.person or not any(one.person for one in visits)]
-    if len(visits) == 1 and len({record.file for record in nameless}) == len(nameless):
-        visits, unmatched = [merged(visits[0], nameless)], [one for one in unmatched if one not in nameless]
+    if len(visits) == 1 and len({record.file for record in unmatched}) == len(unmatched):
+        # A file of one row that names nobody is about the same person as the others.
+        visits = [merged(visits[0], (one for one in unmatched if not one.person or not visits[0].person))]
+        unmatched = [record for record in unmatched if record.person]
     _refuse_several_people(visits, unmatched)
     chosen = visits[0] if len(visits) == 1 else next((one for one in visits if _id(one) == series), None)
     listing = tuple(_series(visit, chosen) for visit in visits)
@@ -46,7 +47,7 @@ def _refuse_several_people(visits: Sequence[Record], unmatched: Sequence[Record]
     if len(people) > 1:
         listed = "; ".join(map(printable, people[:_LISTED])) + ("; and more" if len(people) > _LISTED else "")
         raise Refused(f"The tables are of {len(people)} different people: {listed}. Send each person's on their own.")
-    if len(visits) > (_MOST_VISITS if all(visit.person for visit in visits) else 1) or not all(
+    if len(visits) > (MAX_VISITS if all(visit.person for visit in visits) else 1) or not all(
         one.person for one in unmatched
     ):
         raise Refused("The tables have several rows, and no ids to show that they are one person's. Send one row.")

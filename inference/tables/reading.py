@@ -17,7 +17,9 @@ from inference.errors import Refused
 from inference.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, expansion_limit, in_words
 from inference.tables.cells import plain
 
-SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods"}
+WORKBOOKS = {".xlsx", ".xlsm"}
+_UNREAD = {".xls", ".ods"}
+SUFFIXES = {".csv", ".tsv", *WORKBOOKS, *_UNREAD}
 SEPARATORS = ",;\t| "  # FreeSurfer can write spaces
 HEADER_WITHIN = 30  # lines
 
@@ -51,9 +53,9 @@ def read_table(path: Path, is_header: IsHeader) -> Table | None:
     """The rows under the first one that `is_header` accepts, or None if there is no such row."""
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise Refused(f"{path.name} is larger than {in_words(MAX_TABLE_BYTES)}, the limit for a table.")
-    if path.suffix.lower() in {".xls", ".ods"}:
+    if path.suffix.lower() in _UNREAD:
         raise Refused(f"{path.name} is in a format that cannot be read. Save it as .xlsx or CSV.")
-    if path.suffix.lower() in {".xlsx", ".xlsm"} or zipfile.is_zipfile(path):
+    if path.suffix.lower() in WORKBOOKS or zipfile.is_zipfile(path):
         return _workbook(path, is_header)
     lines = io.StringIO(read_text(path), newline=None).readlines()
     try:

@@ -206,12 +206,12 @@ def test_a_table_of_measures_tells_which_most_people_have(admin):
     assert [(one.age, one.sex, one.labels) for one in examples(dataset)] == [(20 + n, "F", ()) for n in range(10)]
 
 
-def labeled(user, seed):
+def labeled(user, seed, task="chest-xray", label="Mass"):
     study = Study.objects.create(uploader=user, idempotency_key=str(seed), patient_id=f"p{seed}", age=50, sex="M")
     (study.folder / "files").mkdir(parents=True)
     picture(seed).save(study.folder / "files" / "film.png")
-    analysis = Analysis.objects.create(study=study, task="chest-xray", status="done")
-    Label.objects.create(study=study, task="chest-xray", analysis=analysis, labels=["Mass"], clinician=user)
+    analysis = Analysis.objects.create(study=study, task=task, status="done")
+    Label.objects.create(study=study, task=task, analysis=analysis, labels=[label], clinician=user)
     return study
 
 
@@ -238,3 +238,10 @@ def test_a_preview_is_made_again_without_a_deleted_study(admin):
     admin.delete(f"/api/v1/studies/{first.pk}/")
     again = worked(admin, admin.get(f"{API}{preview['id']}/"))
     assert (preview["studies"], again["studies"], again["status"]) == (2, 1, "previewed")
+
+
+def test_a_dataset_may_lose_its_last_study(admin):
+    study = labeled(admin.user, 1, "phantom", "lesion")
+    dataset = imported(admin, {}, task="phantom", from_studies=True)
+    admin.delete(f"/api/v1/studies/{study.pk}/")
+    assert (dataset["studies"], examples(dataset), prepared_files()) == (1, [], [])

@@ -4,7 +4,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from federation.plans import MINIMUM_PATIENTS
-from inference.datasets.listing import Cause
 from webapp.accounts.access import ADMINS, requires
 from webapp.datasets.models import Dataset
 from webapp.events.actions import socket_path
@@ -25,8 +24,10 @@ def datasets(request: HttpRequest) -> HttpResponse:
 @requires(ADMINS)
 def dataset(request: HttpRequest, pk: UUID) -> HttpResponse:
     socket = socket_path(Topic.DATASETS)
+    if "HX-Request" in request.headers and not Dataset.objects.filter(pk=pk).exists():
+        return HttpResponse(status=204)  # its own deletion redraws the page, just before the browser leaves it
     found = get_object_or_404(Dataset, pk=pk)
-    cause = request.GET.get("cause") if request.GET.get("cause") in list(Cause) else ""
+    cause = request.GET.get("cause") if request.GET.get("cause") in found.skipped else ""
     context = {
         "socket": socket,
         "dataset": found,

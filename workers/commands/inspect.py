@@ -17,6 +17,9 @@ def run(options: Namespace) -> None:
         _list(refusal.series)
         raise
     _list(study.series)
+    if study.measures:
+        print("\n".join(f"{name}\t{value:.10g}" for name, value in study.measures.items()))
+        return
     print(f"Read {_describe(study.scan)}.")
     if options.export:
         export_scan(study.scan, options.export)

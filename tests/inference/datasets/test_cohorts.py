@@ -98,3 +98,8 @@ def test_decline_in_oasis(data):
     entries = list_path(data / "tables" / "oasis_longitudinal.csv", TASKS["cognitive-decline"]).entries
     assert Counter(entry.labels[0] for entry in entries) == {"stable": 120, "decline": 29}
     assert {entry.cells["Visit"] for entry in entries} == {"1"}
+
+
+def test_tables_of_different_people_need_not_have_the_same_columns(tmp_path):
+    listing = cohort(tmp_path, "brain-age", north="subject,age,eTIV\na,30,1500", south="id,age,sex,ICV\nb,40,F,1400")
+    assert [entry.patient for entry in listing.entries] == ["a", "b"]

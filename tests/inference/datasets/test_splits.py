@@ -15,10 +15,12 @@ A, B, C, D = (pseudonym(name, b"site") for name in "abcd")
     ("mark", "shares"),
     [(None, [0.7, 0.15, 0.15]), (TRAIN, [0.85, 0.15, 0]), (VALIDATION, [0, 1, 0]), (TEST, [0, 0, 1])],
 )
-def test_patients_are_divided_as_their_mark_allows(mark, shares):
-    places = assign([Newcomer(pseudonym(str(patient), b"site"), mark) for patient in range(4000)], [], {})
+@pytest.mark.parametrize("copies", [1, 4])
+def test_patients_are_divided_as_their_mark_allows(mark, shares, copies):
+    newcomers = [Newcomer(pseudonym(str(patient), b"site"), mark) for patient in range(4000)]
+    places = assign(newcomers, [Cluster(range(first, first + copies)) for first in range(0, 4000, copies)], {})
     counts = Counter(place.split for place in places)
-    assert [counts[split] / 4000 for split in Split] == pytest.approx(shares, abs=0.02)
+    assert [counts[split] / 4000 for split in Split] == pytest.approx(shares, abs=0.03)
 
 
 def test_each_site_has_its_own_pseudonyms():

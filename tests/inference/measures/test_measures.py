@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 from inference.cache import Cache
@@ -98,6 +99,14 @@ def test_a_table_is_read_as_its_tool_wrote_it(tmp_path, text):
 def test_a_study_that_cannot_be_right_is_refused(tmp_path, files, cause):
     with pytest.raises(Refused, match=cause):
         study(tmp_path, **files)
+
+
+def test_a_workbook_is_a_study(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Measure", "Value"], ["Subject", "s1"], ["Age", 61], ["eTIV", 1.5e6], ["Left-Caudate", 3836.5]):
+        book.active.append(row)
+    book.save(tmp_path / "person.xlsx")
+    assert study(tmp_path).measures == {"age": 61, "eTIV": 1.5e6, "Left-Caudate": 3836.5}
 
 
 def test_one_of_several_visits_must_be_chosen(tmp_path):
