@@ -16,7 +16,7 @@ from inference.datasets.splits import VALIDATION_SHARE
 from inference.examples import Example, Split
 from inference.preprocessing import prepare
 from inference.reading import read_study
-from inference.scans import Patient, Scan, Slices, Study
+from inference.scans import Scan, Slices
 from inference.tasks import Task
 
 
@@ -56,8 +56,7 @@ class Sample:
 
 
 def prepared_file(scan: Scan, task: Task, work: Path) -> Path:
-    study = Study(scan, Patient(), (), ())
-    return Cache(work / "cache").fetch(study, task.kind, work / task.kind, partial(prepare, scan, task.kind))
+    return Cache(work / "cache").fetch(scan, task.kind, work / task.kind, partial(prepare, scan, task.kind))
 
 
 def _train_or_validation(patient: str) -> Split:
