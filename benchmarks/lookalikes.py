@@ -37,7 +37,7 @@ def altered(image: Image.Image, draw: random.Random) -> Image.Image:
 
 
 def small(image: Image.Image) -> Thumbnails:
-    return thumbnail(Slices((np.divide(image, 255, dtype=np.float32),)))
+    return thumbnail(Slices((np.divide(np.asarray(image), 255, dtype=np.float32),)))
 
 
 def pairs(groups: Iterable[Hashable]) -> int:
