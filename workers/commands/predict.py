@@ -8,7 +8,7 @@ from inference.models.model import Model
 from inference.pipeline import prepare_study
 from inference.prediction import predict
 from inference.reading import read_study
-from inference.results import Result
+from inference.results import Finding, Result
 from inference.starters import starter_file
 from inference.tasks import TASKS
 
@@ -37,6 +37,19 @@ def _model(task: str, file: Path | None) -> Model:
 def _text(path: Path, result: Result) -> str:
     if result.reason:
         return f"{path}: refused. {result.reason}"
-    scores = [f"  {score:.3f}  {label}" for label, score in sorted(result.scores.items(), key=lambda one: -one[1])]
-    warnings = [f"  Warning: {warning}" for warning in result.warnings]
-    return "\n".join([f"{path}: model {result.model}. {result.notice}", *scores, *warnings])
+    findings = {finding.label: finding for finding in result.findings}
+    width = max(map(len, result.scores), default=0)
+    lines = [f"{path}: {result.summary}"]
+    for label in dict.fromkeys([*findings, *result.scores]):
+        against = _against_threshold(findings[label]) if label in findings else ""
+        lines.append(
+            f"  {label:{width}}  {result.scores[label]:6.{1 if result.verdict == 'estimate' else 3}f}{against}"
+        )
+    lines += [f"  Warning: {warning}" for warning in result.warnings]
+    return "\n".join([*lines, f"  Model {result.model}. {result.notice}"])
+
+
+def _against_threshold(finding: Finding) -> str:
+    rates = {"sensitivity": finding.sensitivity, "specificity": finding.specificity}
+    known = "".join(f", {name} {rate:.0%}" for name, rate in rates.items() if rate is not None)
+    return f"  {finding.call:12}  threshold {finding.threshold:.3f}{known}"
