@@ -50,7 +50,9 @@ def phantom_model(tmp_path_factory):
 
 def test_the_exact_head_alone_gives_no_heat_map():
     card, weights = read_model(starter_file("brain-tumor"))
-    assert predict(Model(card.model_copy(update={"kept_round": 1, "base": ""}), weights), study(), blank(1)).heat is None
+    assert (
+        predict(Model(card.model_copy(update={"kept_round": 1, "base": ""}), weights), study(), blank(1)).heat is None
+    )
 
 
 def test_no_heat_lies_outside_the_mask(phantom_model):

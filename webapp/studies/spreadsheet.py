@@ -4,6 +4,8 @@ import csv
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
+from inference.evaluation.calibration import Answer
+from inference.evaluation.tally import label_sets
 from inference.results import NOTICE
 from inference.tasks import TASKS
 
@@ -46,4 +48,6 @@ def as_text(cell: object) -> object:
 
 
 def _score_names(task: str) -> tuple[str, ...]:
-    return (*TASKS[task].labels, "gap") if TASKS[task].estimates_age else TASKS[task].labels
+    """A model may give one score for several classes, such as `CDR 1 or CDR 2`."""
+    names = tuple(Answer(labels=labels).name for labels in label_sets(TASKS[task]))
+    return (*names, "gap") if TASKS[task].estimates_age else names

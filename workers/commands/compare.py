@@ -4,6 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+from inference.errors import Refused
 from inference.models.recipes import MOST_ROUNDS
 from inference.tasks import TASKS
 
@@ -41,7 +42,12 @@ def run(options: Namespace) -> None:
     chosen = ("data", "sites", "split", "recipe", "rounds", "folds", "permutations", "seed", "distinct_patients")
     experiment = Experiment(TASKS[options.task], **{name: getattr(options, name) for name in chosen})
     with tempfile.TemporaryDirectory(prefix="wardround-") as temporary:
-        report = run_experiment(experiment, options.work or Path(temporary), options.out, _tell)
+        try:
+            report = run_experiment(experiment, options.work or Path(temporary), options.out, _tell)
+        except Refused as refusal:
+            if "Confirm that" in str(refusal):
+                raise Refused(f"{refusal} To do so, add --distinct-patients.") from None
+            raise
     data = report.as_data()
     kinds = ("siloed", "federated", "pooled")
     print(f"{'':28}", *(f"{kind:>10}" for kind in kinds))

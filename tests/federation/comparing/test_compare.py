@@ -1,4 +1,4 @@
-"""`wardround compare`, on tables with a planted signal and on phantoms."""
+"""`wardround compare`, on tables with a planted signal."""
 
 import json
 import re
@@ -131,3 +131,12 @@ def test_bad_input_is_one_line_and_status_2(tmp_path, capsys, options, cause):
     error = capsys.readouterr().err
     assert (ended.value.code, len(error.splitlines()), cause in error) == (2, 1, True)
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_rows_without_ids_need_a_confirmation_and_the_message_says_how(tmp_path, capsys):
+    table = ages_table(tmp_path)
+    pd.read_csv(table)[::4].drop(columns="subject").to_csv(table, index=False)
+    with pytest.raises(SystemExit):
+        compare("brain-age", table)
+    assert "add --distinct-patients" in capsys.readouterr().err
+    assert compare("brain-age", table, "--distinct-patients", "--sites", 2, *QUICK)["federated"]["patients"] > 0
