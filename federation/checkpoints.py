@@ -13,6 +13,7 @@ from inference.evaluation.census import Census
 from inference.files import write_atomically
 from inference.models.layout import Weights
 
+BASE_FILE = "base.safetensors"  # whoever starts a run puts the model that its plan builds on here
 _FILE = "checkpoint.json"
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
+from federation.checkpoints import BASE_FILE
 from federation.plans import Panel, Plan
 from federation.questions import Question, Topic
 from federation.reports import Observer, RoundKind, RoundReport
@@ -22,7 +23,6 @@ from inference.tasks import TASKS
 from inference.training.head import allowed_dimensions
 
 MODEL_FILE = "model.safetensors"
-BASE_FILE = "base.safetensors"  # whoever starts a run puts the model that its plan builds on here
 
 
 def server_app(plan: Plan, observer: Observer, folder: Path, patience: Patience) -> ServerApp:

@@ -5,6 +5,7 @@ const path = document.querySelector("[data-socket]")?.dataset.socket;
 const REFRESH_MS = 250;
 let pending = null;
 let refreshed = 0;
+let listening = true;
 
 export function refresh() {
   if (!live) return location.reload();
@@ -21,10 +22,20 @@ live?.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (new URL(detail.xhr.responseURL).pathname !== location.pathname) location.reload();
 });
 
-function connect(url) {
+function showOffline(lost) {
+  document.getElementById("offline").hidden = !lost;
+  live?.classList.toggle("stale", lost);
+}
+
+// A connection that is cut without a word leaves the socket looking open, and only a request finds that out.
+live?.addEventListener("htmx:afterRequest", ({ detail }) => showOffline(!detail.successful || !listening));
+
+function connect(url, again = false) {
   const socket = new WebSocket(url);
-  const offline = document.getElementById("offline");
-  socket.onopen = () => (offline.hidden = true);
+  socket.onopen = () => {
+    listening = true;
+    if (again) refresh();
+  };
   socket.onmessage = ({ data }) => {
     const event = JSON.parse(data);
     url.searchParams.set("after", event.number);
@@ -33,9 +44,10 @@ function connect(url) {
   };
   socket.onclose = () =>
     setTimeout(() => {
-      offline.hidden = false;
+      listening = false;
+      showOffline(true);
       refresh();
-      connect(url);
+      connect(url, true);
     }, 2000);
 }
 

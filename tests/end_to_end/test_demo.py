@@ -106,11 +106,12 @@ def test_a_hospital_joins_trains_and_gets_results_from_the_new_models(data, prog
 
     demo.printed("chest-xray: finished", 600)
     follow(console, "Runs")
+    follow(console, "Plan a run")
     console.get_by_label("Task").select_option("chest-xray")
-    console.get_by_label("Rounds").fill("2")
+    console.get_by_label("Rounds", exact=True).fill("2")
     frames = []
     console.on("websocket", lambda socket: socket.on("framereceived", lambda frame: frames.append(json.loads(frame))))
-    console.get_by_role("button", name="Plan a run").click()
+    console.get_by_role("button", name="Send the plan").click()
     expect(console.get_by_role("button", name="Start")).to_be_disabled()
     run = console.url.split("/")[-2]
     site.get_by_role("link", name="Chest findings").click()
@@ -126,7 +127,7 @@ def test_a_hospital_joins_trains_and_gets_results_from_the_new_models(data, prog
     rounds = [frame["data"] for frame in frames if frame["kind"] == "round"]
     assert [(one["number"], sum(site["answered"] for site in one["sites"])) for one in rounds] == [(1, 3), (2, 3)]
     plotted = console.evaluate("Chart.getChart(document.querySelector('canvas')).data.datasets[0].data")
-    assert plotted == [one["loss"] for one in rounds]
+    assert [point["y"] for point in plotted] == [one["loss"] for one in rounds]
     expect(console.locator("#rounds tbody tr")).to_have_count(2)
 
     demo.printed("The demo's runs have ended", 600)

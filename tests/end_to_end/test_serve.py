@@ -1,9 +1,11 @@
 """A coordinator on TLS and one site, each a `wardround serve`, on generated phantoms."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import httpx
@@ -22,6 +24,7 @@ from tests.end_to_end.installations import (
     free_ports,
     phantom,
     phantom_dataset,
+    serious_findings,
     sign_in,
     until,
 )
@@ -42,9 +45,8 @@ def pair(programs):
     pair.invitation = pair.coordinator.do("sites/", json={"name": "General"})["invitation"]
     pair.site.do("membership/", json={"invitation": pair.invitation})
     files = {"files": (f"{MARKER}.zip", phantom_dataset(range(40), MARKER))}
-    pair.dataset = pair.site.do("datasets/", data={"name": MARKER, "task": "phantom", "confirm": "true"}, files=files)[
-        "id"
-    ]
+    fields = {"name": MARKER, "task": "phantom", "confirm": "true"}
+    pair.dataset = pair.site.do("datasets/", data=fields, files=files)["id"]
     assert pair.site.when(f"datasets/{pair.dataset}/", "status", "ready", "refused", "failed")["patients"] == 40
     return pair
 
@@ -98,6 +100,32 @@ def test_a_paused_site_stops_training_and_the_run_waits_and_says_why(pair, train
     pair.site.when(enrollment, "run_status", "stopped")
     until(lambda: not pair.site_program.family("children.client") + pair.coordinator_program.family("children.server"))
     assert [model["version"] for model in pair.site.read("models/")["results"]] == [trained["model"]]
+
+
+def test_a_site_keeps_to_its_hours_and_threads_in_two_runs_at_once(pair, trained):
+    def clients():
+        return pair.site_program.family("children.client")
+
+    hour = datetime.now(UTC).hour
+    later = {"training_from": f"{(hour + 2) % 24}:00", "training_until": f"{(hour + 3) % 24}:00"}
+    pair.site.put("policy/", json=later).raise_for_status()
+    runs = [start_run(pair, 200) for _ in range(2)]
+    for run, enrollment in runs:
+        pair.site.when(enrollment, "stage", "Outside training hours")
+        assert until(lambda run=run: pair.coordinator.read(run)["reason"]).endswith("Waiting for General.")
+    assert (pair.coordinator.read(run)["sites"][0]["state"], clients()) == ("resting", [])
+
+    pair.site.put("policy/", json={"threads": 1}).raise_for_status()
+    until(lambda: all(pair.coordinator.read(run)["round"] > 1 for run, _ in runs))
+    cores = [os.sched_getaffinity(thread.id) for client in clients() for thread in client.threads()]
+    assert (len(clients()), len(set().union(*cores))) == (2, 1)
+
+    pair.site.put("policy/", json=later).raise_for_status()
+    until(lambda: not clients())
+    for run, enrollment in runs:
+        pair.coordinator.do(f"{run}stop/")
+        pair.site.when(enrollment, "run_status", "stopped")
+    pair.site.put("policy/", json={}).raise_for_status()
 
 
 def test_bad_files_are_refused_with_the_cause_and_the_models_stay_loaded(pair, trained):
@@ -241,27 +269,71 @@ OPENS = """topic => new Promise(resolve => {
 })"""
 
 
-def test_an_admin_and_a_coordinator_steer_a_run_from_their_pages(pair, trained, new_page):
+PLOTTED = "Chart.getChart(document.querySelector('canvas')).data.datasets[0].data.map(point => point.x)"
+
+
+def test_a_coordinator_and_an_admin_take_a_run_from_plan_to_results(pair, trained, new_page):
     console = sign_in(new_page(), pair.coordinator.url, "admin", PASSWORD)
     site = sign_in(new_page(), pair.site.url, "admin", PASSWORD)
-    console.get_by_label("Task").select_option("phantom")
-    console.get_by_label("Rounds").fill("200")
-    console.get_by_role("button", name="Plan a run").click()
+    errors = []
+    for page in (console, site):
+        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+
     follow(site, "Federation")
+    site.get_by_label("Tell the coordinator how many").check()
+    with site.expect_event("load"):
+        site.get_by_role("button", name="Save limits").click()
+    site.get_by_role("button", name="Test the connection").click()
+    expect(site.locator("#connection")).to_contain_text("authorized Passed")
+    assert not serious_findings(site)
+
+    follow(console, "Plan a run")
+    console.get_by_label("Task").select_option("phantom")
+    expect(console.locator("#forecast").get_by_role("row", name="No lesion")).to_contain_text("20 to 29")
+    console.get_by_label("Rounds", exact=True).fill("200")
+    console.get_by_text("The recipe\N{RIGHT SINGLE QUOTATION MARK}s settings").click()
+    console.get_by_label("Batch size").fill("16")
+    assert not serious_findings(console)
+    console.get_by_role("button", name="Send the plan").click()
     site.get_by_role("row", name="Waiting for your decision").get_by_role("link").click()
-    for page, button, state in (
-        (site, "Decline", "Declined"),
-        (site, "Approve and enroll", "Enrolled"),
-        (console, "Start", "Enrolled"),
-        (site, "Pause", "Paused"),
-        (site, "Resume", "Enrolled"),
-        (site, "Withdraw", "Withdrawn"),
-        (console, "Stop", "Withdrawn"),
-    ):
-        page.get_by_role("button", name=button).click()
-        expect(console.locator("#sites")).to_contain_text(state)
-        expect(site.locator("#standing h2")).to_contain_text(state)
+    for words in ("batch is 16", trained["model"], "40 patients, under 2 min", "What leaves a site"):
+        expect(site.locator("#live")).to_contain_text(words)
+    assert not serious_findings(site)
+
+    def steer(*steps):
+        for page, button, state in steps:
+            page.get_by_role("button", name=button).click()
+            expect(console.locator("#sites")).to_contain_text(state)
+            expect(site.locator("#standing h2")).to_contain_text(state)
+
+    steer((site, "Decline", "Declined"), (site, "Approve and enroll", "Enrolled"), (console, "Start", "Enrolled"))
+    until(lambda: len(console.evaluate(PLOTTED)) > 1)
+    console.reload()
+    reloaded = len(console.evaluate(PLOTTED))
+    until(lambda: len(console.evaluate(PLOTTED)) > reloaded)
+    steer((site, "Pause", "Paused"))
+    expect(console.get_by_role("status")).to_contain_text("Waiting for General")
+    finished = pair.coordinator.read(f"runs/{console.url.split('/')[-2]}/rounds/")["count"]
+    assert console.evaluate(PLOTTED) == list(range(1, finished + 1))
+    expect(console.locator("#timeline rect.trainupdate").first).to_be_attached()
+    assert not serious_findings(console)
+    steer((site, "Resume", "Enrolled"), (site, "Withdraw", "Withdrawn"), (console, "Stop", "Withdrawn"))
     expect(site.get_by_role("heading", level=1)).to_contain_text("Stopped")
+    follow(site, "What has left this site in this run")
+    expect(site.get_by_role("cell", name="train.update: its hidden answer").first).to_be_visible()
+    assert not serious_findings(site)
+
+    stopped = console.url.split("/")[-2]
+    console.goto(f"{pair.coordinator.url}/runs/{trained['id']}/")
+    expect(console.get_by_role("img", name="ROC curve of Lesion")).to_be_visible()
+    assert not serious_findings(console)
+    follow(console, "Runs")
+    for run in (stopped, trained["id"]):
+        console.get_by_label(f"Compare run {run[:8]}").check()
+    console.get_by_role("button", name="Compare the ticked runs").click()
+    expect(console.get_by_role("row", name="batch 32 16")).to_be_visible()
+    assert not serious_findings(console)
+    assert not errors
 
 
 def test_a_folder_can_be_dropped_on_the_page(pair, trained, new_page, tmp_path):

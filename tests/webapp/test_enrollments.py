@@ -1,11 +1,16 @@
 import uuid
+from pathlib import Path
 
 import pytest
 
 from federation.checkins import RunNews
+from federation.own_results import OwnResults
 from federation.plans import Member, Plan
 from inference.errors import Refused
+from inference.examples import Example, Split, save_manifest
 from inference.prepared import VERSION
+from inference.tasks import TASKS
+from tests.webapp.test_evaluation_part import evaluation_of
 from webapp.datasets.models import Dataset
 from webapp.enrollments import actions
 from webapp.enrollments.models import Enrollment
@@ -76,6 +81,40 @@ def test_resuming_is_no_way_around_approving(admin, plan):
 )
 def test_an_unfit_dataset_is_refused(admin, plan, changes, cause):
     assert cause in enroll(admin, plan, **changes).json()["detail"]
+
+
+def test_a_table_must_have_the_plans_columns(admin, settings):
+    me = Member(node=2, name="Here", key=settings.HOME.signing_key().public)
+    plan = Plan(run=str(RUN), task="brain-age", rounds=1, roster=(me,))
+    hear(plan, "planned")
+    *others, last = plan.recipe.columns
+    assert f"needs {last} for nine in ten" in enroll(admin, plan, task="brain-age", measures=others).json()["detail"]
+    assert f"needs {last} for nine in ten" in admin.get(f"/enrollments/{RUN}/").text
+    assert enroll(admin, plan, task="brain-age", measures=[*others, last, "other"]).status_code == 200
+
+
+def test_the_time_that_a_plan_takes_follows_the_dataset_and_the_thread_limit(admin, plan, monkeypatch):
+    def seconds():
+        return [one["seconds"] for one in admin.get(f"/api/v1/enrollments/{RUN}/datasets/").json()["results"]]
+
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: range(8))
+    for slices in (1, 20):
+        studies = [Example(Path("unread"), str(n), ("lesion",), Split.TRAIN, slices=slices) for n in range(500)]
+        save_manifest(dataset().manifest, studies)
+    volumes, images = seconds()
+    assert volumes == pytest.approx(20 * images)
+    admin.put("/api/v1/policy/", {"threads": 1})
+    assert seconds() == pytest.approx([8 * volumes, 8 * images])
+    assert "10 patients, about 23 min" in admin.get(f"/enrollments/{RUN}/").text
+
+
+def test_a_site_keeps_its_own_results_when_the_run_ends(admin, plan):
+    enroll(admin, plan)
+    federated, siloed = (evaluation_of(TASKS["phantom"], noise) for noise in (1, 3))
+    OwnResults(federated=federated, siloed=siloed).save(Enrollment.objects.get().folder)
+    hear(plan, "finished")
+    assert admin.get(f"/api/v1/enrollments/{RUN}/").json()["results"]["siloed"] == siloed.model_dump(mode="json")
+    assert f"{siloed.auroc.value:.3f}" in admin.get(f"/enrollments/{RUN}/").text
 
 
 def test_the_coordinator_cannot_replace_a_plan_or_reopen_a_run(admin, plan):

@@ -31,6 +31,8 @@ def test_training_hours_are_local_and_follow_summer_time(admin, monkeypatch, mon
     assert admin.put("/api/v1/policy/", NIGHTS).status_code == 200
     monkeypatch.setattr("django.utils.timezone.now", lambda: datetime(2027, month, 15, hour, 30, tzinfo=UTC))
     assert Policy.current().resting == resting
+    assert admin.put("/api/v1/policy/", {}).status_code == 200
+    assert not Policy.current().resting
 
 
 @pytest.mark.parametrize(

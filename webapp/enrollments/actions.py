@@ -6,10 +6,12 @@ from django.db import transaction
 
 from federation.amendments import added_members
 from federation.checkins import OPEN, Decision, RunNews, RunStatus, Standing
-from federation.plans import MINIMUM_PATIENTS, Plan
+from federation.own_results import OwnResults
+from federation.plans import Plan
 from inference.errors import Refused
 from webapp.datasets.models import Dataset
 from webapp.enrollments.models import Enrollment
+from webapp.enrollments.offers import problem_of
 from webapp.errors import Conflict
 from webapp.events.actions import publish
 from webapp.events.models import Topic
@@ -21,12 +23,8 @@ def enroll(enrollment: Enrollment, plan_hash: str, dataset: Dataset) -> Enrollme
     enrollment = Enrollment.objects.select_for_update().get(pk=enrollment.pk)
     if plan_hash != enrollment.plan_hash:
         raise Refused("That is not the hash of this run's plan. Read the plan again.")
-    if dataset.task != enrollment.task:
-        raise Refused(f"The run trains {enrollment.task}, and {dataset} is a dataset for {dataset.task}.")
-    if not dataset.can_train:
-        raise Refused(
-            f"{dataset} must have finished importing under this release, with at least {MINIMUM_PATIENTS} patients."
-        )
+    if problem := problem_of(dataset, enrollment.parsed_plan):
+        raise Refused(problem)
     return _decide(enrollment, Decision.ENROLLED, (Decision.INVITED, Decision.DECLINED), dataset=dataset)
 
 
@@ -158,6 +156,8 @@ def _change(enrollment: Enrollment, **changes: Any) -> None:
         setattr(enrollment, name, value)
     if not enrollment.is_training:
         enrollment.stage, enrollment.done, enrollment.total = "", 0, 0
+    if enrollment.run_status not in OPEN and (results := OwnResults.find(enrollment.folder)):
+        enrollment.results = results.model_dump(mode="json")
     enrollment.save()
     if enrollment.is_training and not was_training:
         enrollment.enqueue()

@@ -8,6 +8,7 @@ from webapp.accounts.access import ADMINS
 from webapp.datasets.models import Dataset
 from webapp.enrollments import actions
 from webapp.enrollments.models import Enrollment
+from webapp.enrollments.offers import offers
 from webapp.rest import UUID_PATTERN, UpdatedFilter, valid
 
 
@@ -24,6 +25,9 @@ class AmendmentAnswerSerializer(serializers.Serializer):
 class EnrollmentSerializer(serializers.ModelSerializer):
     plan = serializers.DictField()
     amendment = serializers.DictField(allow_null=True, help_text="The plan with a longer roster, if one is proposed.")
+    results = serializers.DictField(
+        allow_null=True, help_text="`federated` and `siloed`: evaluations on this site's test patients."
+    )
     what_leaves = serializers.ListField(child=serializers.CharField(), source="parsed_plan.what_leaves")
 
     class Meta:
@@ -31,8 +35,14 @@ class EnrollmentSerializer(serializers.ModelSerializer):
         fields = [
             *("id", "task", "plan", "plan_hash", "what_leaves", "status", "dataset"),
             *("amendment", "amendment_hash", "approves_amendment"),
-            *("run_status", "round", "stage", "done", "total", "problem", "created", "updated"),
+            *("run_status", "round", "stage", "done", "total", "problem", "results", "created", "updated"),
         ]
+
+
+class OfferSerializer(serializers.Serializer):
+    dataset = serializers.UUIDField(source="dataset.pk")
+    problem = serializers.CharField(help_text="Why it cannot take part. Empty if it can.")
+    seconds = serializers.FloatField(allow_null=True, help_text="Roughly how long this site would compute, on a CPU.")
 
 
 class EnrollmentFilter(UpdatedFilter):
@@ -49,6 +59,13 @@ class EnrollmentViewSet(viewsets.ReadOnlyModelViewSet):
     serializer_class = EnrollmentSerializer
     filterset_class = EnrollmentFilter
     lookup_value_regex = UUID_PATTERN
+
+    @extend_schema(responses=OfferSerializer(many=True), filters=False)
+    @action(detail=True)
+    def datasets(self, request: Request, pk: str) -> Response:
+        """This site's datasets for the task: whether each fits the plan, and how long it would take."""
+        page = self.paginate_queryset(offers(self.get_object().parsed_plan))  # type: ignore[arg-type]
+        return self.get_paginated_response(OfferSerializer(page, many=True).data)
 
     @extend_schema(request=EnrollSerializer)
     @action(detail=True, methods=["post"])

@@ -5,6 +5,7 @@ from django.db import models
 from django.db.models import Q
 
 from federation.checkins import OPEN, Decision, RunStatus
+from federation.own_results import OwnResults
 from federation.plans import Plan
 from webapp.choices import DECISIONS, RUN_STATUSES, task_choices
 from webapp.datasets.models import Dataset
@@ -38,6 +39,7 @@ class Enrollment(Job):
     done = models.PositiveIntegerField(default=0)  # steps of the stage
     total = models.PositiveIntegerField(default=0)
     problem = models.TextField(blank=True)  # why the site paused itself; it stays at the site
+    results = models.JSONField(null=True)  # a federation.own_results.OwnResults, once the run has ended
     created = models.DateTimeField(auto_now_add=True)
     updated = models.DateTimeField(auto_now=True)
 
@@ -62,6 +64,10 @@ class Enrollment(Job):
     @property
     def is_taking_part(self) -> bool:
         return self.status in (Decision.ENROLLED, Decision.PAUSED) and self.run_status in OPEN
+
+    @property
+    def own_results(self) -> OwnResults | None:
+        return OwnResults.model_validate(self.results) if self.results else None
 
     @property
     def needs_decision(self) -> bool:

@@ -91,5 +91,5 @@ def _news(part: Participation) -> RunNews:
 
 
 def _newest_models() -> dict[str, UUID]:
-    trained = Run.objects.exclude(trained=None).order_by("-trained").values_list("id", flat=True)
+    trained = Run.objects.with_models().values_list("id", flat=True)
     return {task: run for task in TASKS if (run := trained.filter(task=task).first())}

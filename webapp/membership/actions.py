@@ -74,7 +74,7 @@ def find_fault(membership: Membership) -> Fault | None:
 @transaction.atomic
 def set_policy(**fields: Any) -> Policy:
     threads = Policy.current().threads
-    policy = Policy(**fields)
+    policy = Policy(id=1, **fields)
     policy.save()
     if policy.threads != threads:
         enrollments.restart_training()

@@ -39,7 +39,7 @@ class Membership(models.Model):
 class Policy(models.Model):
     """What the site's admin allows every run. There is at most one row."""
 
-    id = models.PositiveSmallIntegerField(primary_key=True, default=1, editable=False)
+    id = models.PositiveSmallIntegerField(primary_key=True, editable=False)  # always 1
     training_from = models.TimeField(null=True, blank=True)  # without both times, the site trains all day
     training_until = models.TimeField(null=True, blank=True)
     time_zone = models.CharField(max_length=64, default="UTC")

@@ -9,8 +9,9 @@ from federation.amendments import with_members
 from federation.checkins import OPEN, Decision, RunStatus
 from inference.errors import Refused
 from webapp.errors import Conflict
-from webapp.runs.actions import announce, members
+from webapp.runs.actions import announce
 from webapp.runs.models import Participation, Place, Run
+from webapp.runs.planning import members
 from webapp.sites.models import Site
 
 

@@ -1,14 +1,17 @@
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import viewsets
+from rest_framework import exceptions, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webapp.accounts.access import COORDINATORS
-from webapp.rest import UUID_PATTERN, UpdatedFilter, valid
+from webapp.rest import UUID_PATTERN, AnyAccept, UpdatedFilter, attachment, valid
 from webapp.runs import actions, amendments
 from webapp.runs.forecast import forecast
 from webapp.runs.models import Run
+from webapp.runs.planning import plan_run
 from webapp.runs.serializers import (
     ForecastSerializer,
     NewRunSerializer,
@@ -39,7 +42,7 @@ class RunViewSet(viewsets.ReadOnlyModelViewSet):
     @extend_schema(request=NewRunSerializer, responses={201: RunSerializer})
     def create(self, request: Request) -> Response:
         """Plan a run, and put it before the sites' admins."""
-        return Response(RunSerializer(actions.plan_run(**valid(NewRunSerializer, request))).data, 201)
+        return Response(RunSerializer(plan_run(**valid(NewRunSerializer, request))).data, 201)
 
     @extend_schema(parameters=[RosterSerializer], responses=ForecastSerializer, filters=False)
     @action(detail=False)
@@ -87,3 +90,13 @@ class RunViewSet(viewsets.ReadOnlyModelViewSet):
     def take_back_amendment(self, request: Request, pk: str) -> Response:
         """Take back a longer roster that has not been approved."""
         return Response(RunSerializer(amendments.take_back(self.get_object())).data)
+
+    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    @action(detail=True, content_negotiation_class=AnyAccept)
+    def model(self, request: Request, pk: str) -> HttpResponse:
+        """The run's model, as safetensors with its card."""
+        if not (run := self.get_object()).trained:
+            raise exceptions.NotFound("This run has no model.")
+        return attachment(
+            run.model_file.read_bytes(), f"{run.task}-{run.model}.safetensors", "application/octet-stream"
+        )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from federation.checkins import COUNT_STEP, Headcount
 from federation.hours import shared_minutes
 from federation.plans import Panel
-from webapp.runs import actions
+from webapp.runs import planning
 from webapp.sites.models import Site
 
 
@@ -17,6 +17,9 @@ class Range:
 
     at_least: int
     at_most: int
+
+    def __str__(self) -> str:
+        return f"{self.at_least:,} to {self.at_most:,}" if self.at_least else f"fewer than {self.at_most + 1:,}"
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Forecast:
 
 
 def forecast(task: str, sites: Sequence[Site] | None = None, evaluators: Sequence[Site] = ()) -> Forecast:
-    trainers = actions.trainers(sites, evaluators)
+    trainers = planning.trainers(sites, evaluators)
     threshold = Panel(keys={site.node: site.key for site in trainers}).threshold
     hours = [site.hours for site in trainers]
     sharing = [site for site in trainers if site.headcounts is not None]

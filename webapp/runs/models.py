@@ -1,7 +1,8 @@
 import uuid
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from django.conf import settings
 from django.db import models
@@ -9,13 +10,20 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from federation.checkins import OPEN, Decision, RunStatus
-from federation.plans import Plan
+from federation.plans import Panel, Plan
+from inference.models.cards import Card
 from webapp.choices import DECISIONS, RUN_STATUSES, task_choices
 from webapp.jobs import Job
 from webapp.sites.models import Site, Status
 
 DEADLINE_MINUTES = 12 * 60  # a large dataset's first features take hours
 SILENCE = timedelta(seconds=10)  # a running run that no worker has tended for this long is dead
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def with_models(self) -> Self:
+        """Those whose models sites may serve, newest first."""
+        return self.exclude(trained=None).filter(plan__trial=False).order_by("-trained")
 
 
 class Run(Job):
@@ -32,9 +40,12 @@ class Run(Job):
     reason = models.TextField(blank=True)  # why it is waiting, or why it failed
     round = models.PositiveIntegerField(default=0)  # the one under way, or the last
     model = models.CharField(max_length=64, blank=True)  # the version that it made
+    card = models.JSONField(null=True)  # that model's
     trained = models.DateTimeField(null=True)
     created = models.DateTimeField(auto_now_add=True)
     updated = models.DateTimeField(auto_now=True)
+
+    objects = RunQuerySet.as_manager()
 
     class Meta:
         ordering = ["-created"]
@@ -47,14 +58,29 @@ class Run(Job):
         return Plan.model_validate(self.plan)
 
     @cached_property
+    def parsed_card(self) -> Card | None:
+        return Card.model_validate(self.card) if self.card else None
+
+    @cached_property
     def amended_plan(self) -> Plan | None:
-        return Plan.model_validate(self.amendment) if self.amendment and self.status in OPEN else None
+        return Plan.model_validate(self.amendment) if self.amendment and self.is_open else None
+
+    @property
+    def short(self) -> str:
+        return str(self.id)[:8]
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+    @property
+    def last_sign(self) -> datetime:
+        return max(self.updated, self.heartbeat or self.updated)
 
     @property
     def dead(self) -> bool:
         """Whether it should be running and no worker has it. It resumes by itself as soon as one does."""
-        last_sign = max(self.updated, self.heartbeat or self.updated)
-        return self.status == RunStatus.RUNNING and last_sign < timezone.now() - SILENCE
+        return self.status == RunStatus.RUNNING and self.last_sign < timezone.now() - SILENCE
 
     @property
     def folder(self) -> Path:
@@ -69,9 +95,13 @@ class Run(Job):
             status=Decision.ENROLLED, place=Place.ROSTER, site__status=Status.JOINED, site__key=F("key")
         )
 
-    def enrolled_trainers(self) -> int:
-        trainers = self.parsed_plan.trainers.keys.values()
-        return self.enrolled().filter(key__in=trainers).count()
+    def shortfall(self) -> str:
+        """Why too few sites are enrolled, if they are. The test at the end counts the sites that only evaluate, too."""
+        plan, enrolled = self.parsed_plan, set(self.enrolled().values_list("key", flat=True))
+        for purpose, panel in (("A round", plan.trainers), ("The test", Panel(keys=plan.keys))):
+            if (count := len(enrolled.intersection(panel.keys.values()))) < panel.threshold:
+                return f"{purpose} needs {panel.threshold} enrolled and has {count}."
+        return ""
 
     def present(self) -> "models.QuerySet[Participation]":
         """The sites that can be asked now."""
@@ -113,9 +143,14 @@ class Participation(models.Model):
             return "revoked"
         if self.place == Place.DROPPED:
             return Decision.WITHDRAWN
-        if self.status == Decision.ENROLLED and self.run.status in OPEN:
+        if self.status == Decision.ENROLLED and self.run.is_open:
             return "offline" if not self.site.online else "resting" if self.site.resting else self.status
         return self.status
+
+    @property
+    def evaluates_only(self) -> bool:
+        roster = (self.run.amended_plan or self.run.parsed_plan).roster
+        return any(member.evaluates_only for member in roster if member.key == self.key)
 
     @property
     def serves_model(self) -> bool:
@@ -131,7 +166,7 @@ class Round(models.Model):
     metric_name = models.CharField(max_length=40)
     seconds = models.FloatField()
     traffic = models.PositiveBigIntegerField(default=0)  # bytes, to and from all sites
-    sites = models.JSONField()  # for each on the roster: id, name, asked, answered, patients, loss, metric
+    sites = models.JSONField()  # for each on the roster: id, name, asked, answered, missed, patients, loss, metric
 
     class Meta:
         ordering = ["number"]

@@ -18,7 +18,7 @@ from webapp.events.models import Topic
 from webapp.jobs import LeaseLost
 from webapp.runs import amendments
 from webapp.runs.actions import announce
-from webapp.runs.models import Place, Round, Run, Timeline
+from webapp.runs.models import Place, Round, Run
 from webapp.runs.serializers import RoundSerializer
 
 TIMELINE_SECONDS = 0.5  # between writes, since a sum's small steps take far less than a write
@@ -31,19 +31,12 @@ class Progress:
         self._run = run
         on_roster = run.participations.filter(place=Place.ROSTER).select_related("site")
         self._roster = {one.site.node: one for one in on_roster}
-        self._earlier: list[dict[str, object]] = []  # the round's turns from before a restart
-        self._turns: Sequence[Turn] = ()
-        self._stored: list[Turn] = []
-        self._stored_at = 0.0
+        self._take_up_timeline(run.round)  # a run that resumes at its test starts no round
 
     def round_started(self, number: int, kind: RoundKind) -> None:
         self._restart_if_amended()
-        timeline, _ = Timeline.objects.get_or_create(run=self._run, round=number)
-        cut = {"outcome": Outcome.DROPPED, "until": time.time()}
-        self._earlier = [turn | cut if turn["outcome"] == Outcome.PENDING else turn for turn in timeline.turns]
-        self._turns, self._stored = (), []
-        Timeline.objects.filter(pk=timeline.pk).update(turns=self._earlier)
         self._change(round=number, reason="")
+        self._take_up_timeline(number)
 
     def waiting(self, reason: str) -> None:
         self._restart_if_amended()
@@ -82,6 +75,7 @@ class Progress:
                 "name": participation.site.name,
                 "asked": node in report.asked,
                 "answered": node in report.answered,
+                "missed": node in self._run.parsed_plan.trainers.keys and node not in report.answered,
                 **{name: getattr(figures.get(node), name, None) for name in ("patients", "loss", "metric")},
             }
             for node, participation in self._roster.items()
@@ -97,8 +91,11 @@ class Progress:
 
     def trained(self, model: Path) -> None:
         write_atomically(self._run.model_file, model.read_bytes())
-        version = read_card(self._run.model_file).version
-        self._change(status=RunStatus.DELIVERING, reason="", model=version, trained=timezone.now())
+        card = read_card(self._run.model_file)
+        self._store_turns()
+        status = RunStatus.FINISHED if card.trial else RunStatus.DELIVERING
+        made = {"model": card.version, "card": card.model_dump(mode="json"), "trained": timezone.now()}
+        self._change(status=status, reason="", **made)
 
     def failed(self, reason: str) -> None:
         self._change(status=RunStatus.FAILED, reason=reason)
@@ -108,11 +105,21 @@ class Progress:
         if amendments.adopt_if_approved(self._run.id):
             raise LeaseLost
 
+    def _take_up_timeline(self, number: int) -> None:
+        """What was pending when the coordinator last stopped has been dropped."""
+        stored = self._run.timelines.filter(round=number).values_list("turns", flat=True).first() or []
+        cut = {"outcome": Outcome.DROPPED, "until": time.time()}
+        self._earlier = [turn | cut if turn["outcome"] == Outcome.PENDING else turn for turn in stored]
+        self._turns: Sequence[Turn] = ()
+        self._stored: list[Turn] | None = None
+        self._stored_at = 0.0
+
     def _store_turns(self) -> None:
-        if self._stored != (turns := list(self._turns)):
+        if self._run.round and self._stored != (turns := list(self._turns)):
             with transaction.atomic():
                 self._run.advance()
-                self._run.timelines.filter(round=self._run.round).update(turns=[*self._earlier, *map(asdict, turns)])
+                whole = {"turns": [*self._earlier, *map(asdict, turns)]}
+                self._run.timelines.update_or_create(defaults=whole, round=self._run.round)
                 publish(Topic.RUNS, self._run.id, "timeline", round=self._run.round)
             self._stored, self._stored_at = turns, time.monotonic()
 

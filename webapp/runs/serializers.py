@@ -1,11 +1,11 @@
 from rest_framework import serializers
 
+from federation.plans import Aggregation
 from federation.reports import Outcome
+from inference.models.recipes import MOST_ROUNDS, Strategy
 from webapp.rest import TaskField
 from webapp.runs.models import DEADLINE_MINUTES, Participation, Round, Run
 from webapp.sites.models import Site
-
-DEFAULT_ROUNDS = 5
 
 
 def site_list(help_text: str) -> serializers.ListField:
@@ -28,7 +28,16 @@ class RosterSerializer(NewSitesSerializer):
 
 
 class NewRunSerializer(RosterSerializer):
-    rounds = serializers.IntegerField(min_value=1, max_value=200, default=DEFAULT_ROUNDS)
+    recipe = serializers.ChoiceField(["default", "published"], default="default")
+    overrides = serializers.DictField(required=False, help_text="Fields of that recipe to change, such as `epochs`.")
+    rounds = serializers.IntegerField(
+        min_value=1, max_value=MOST_ROUNDS, required=False, help_text="Without it, the recipe's."
+    )
+    strategy = serializers.ChoiceField([one.value for one in Strategy], required=False)
+    aggregation = serializers.ChoiceField([one.value for one in Aggregation], default=Aggregation.MASKED.value)
+    start_over = serializers.BooleanField(default=False, help_text="Do not build on the task's current model.")
+    siloed = serializers.BooleanField(default=True, help_text="Each site also trains alone, for comparison.")
+    trial = serializers.BooleanField(default=False, help_text="The model is never served.")
     deadline = serializers.IntegerField(
         min_value=1,
         max_value=30 * 24 * 60,
@@ -89,7 +98,7 @@ class ParticipationSerializer(serializers.ModelSerializer):
     class Meta:
         model = Participation
         fields = [
-            *("id", "name", "place", "state", "stage", "refusal", "last_seen", "approves_amendment"),
+            *("id", "name", "place", "evaluates_only", "state", "stage", "refusal", "last_seen", "approves_amendment"),
             *("bytes_sent", "bytes_received", "serves_model"),
         ]
 
@@ -98,7 +107,8 @@ class RoundSiteSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     name = serializers.CharField()
     asked = serializers.BooleanField()
-    answered = serializers.BooleanField()
+    answered = serializers.BooleanField(help_text="Its part is in the round's model.")
+    missed = serializers.BooleanField(help_text="It is to train, and its part is not.")
     patients = serializers.IntegerField(allow_null=True)
     loss = serializers.FloatField(allow_null=True)
     metric = serializers.FloatField(allow_null=True)
@@ -115,6 +125,9 @@ class RoundSerializer(serializers.ModelSerializer):
 class RunSerializer(serializers.ModelSerializer):
     plan = serializers.DictField()
     amendment = serializers.DictField(allow_null=True, help_text="The plan with a longer roster, until it is approved.")
+    card = serializers.DictField(
+        allow_null=True, help_text="Its model's, with `evaluation` and `siloed` on all sites' test patients."
+    )
     dead = serializers.BooleanField(help_text="It should be running, and no worker has tended it for ten seconds.")
     threshold = serializers.IntegerField(source="parsed_plan.threshold", help_text="How many sites a round needs.")
     sites = ParticipationSerializer(source="participations", many=True)
@@ -122,6 +135,6 @@ class RunSerializer(serializers.ModelSerializer):
     class Meta:
         model = Run
         fields = [
-            *("id", "task", "status", "reason", "dead", "round", "model", "deadline"),
+            *("id", "task", "status", "reason", "dead", "round", "model", "card", "deadline"),
             *("plan", "plan_hash", "amendment", "threshold", "sites", "created", "updated"),
         ]

@@ -10,9 +10,19 @@ from statistics import median_low
 from pydantic import TypeAdapter
 
 from federation.checkins import RunStatus
+from federation.questions import Topic
 from federation.reports import Outcome, Turn
 from webapp.runs.models import Place, Run, Timeline
 from webapp.sites.models import Site
+
+TOPICS: dict[str, str] = {
+    Topic.SUMMARY: "Summary",
+    Topic.COUNT: "Count",
+    Topic.HEAD: "Head",
+    Topic.UPDATE: "Training",
+    Topic.VALIDATE: "Validation",
+    Topic.TEST: "Test",
+}
 
 _TURNS = TypeAdapter(list[Turn])
 _SLOW = 2, 5.0  # a straggler takes twice as long as the median site, and at least so many seconds longer

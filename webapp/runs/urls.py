@@ -8,6 +8,8 @@ router.register("runs", api.RunViewSet)
 
 urlpatterns = [
     path("runs/", views.runs, name="runs"),
+    path("runs/new/", views.new_run, name="new-run"),
+    path("runs/compare/", views.compare_runs, name="compare-runs"),
     path("runs/<uuid:pk>/", views.run, name="run"),
     path("api/v1/", include(router.urls)),
 ]

@@ -6,24 +6,11 @@ from dataclasses import dataclass
 from django import template
 from django.utils.html import format_html
 
-from inference.evaluation.figures import Evaluation, LabelFigures
+from inference.evaluation.figures import TITLES, Evaluation, LabelFigures
 from inference.evaluation.intervals import Figure
 
 register = template.Library()
 
-FIGURES = {
-    "auroc": "AUROC",
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "precision": "Precision",
-    "f1": "F1",
-    "inconclusive": "Share inconclusive",
-    "conclusive_accuracy": "Accuracy on the rest",
-    "mae": "Mean absolute error, years",
-    "bias": "Mean gap to true age, years",
-}
 SHADES = 4
 
 
@@ -48,7 +35,7 @@ def figure_rows(*evaluations: Evaluation | None) -> list[tuple[str, list[Figure 
 
 
 def side_by_side(evaluations: Sequence[Evaluation | None]) -> list[tuple[str, list[Figure | None]]]:
-    rows = [(title, [getattr(one, name, None) for one in evaluations]) for name, title in FIGURES.items()]
+    rows = [(title, [getattr(one, name, None) for one in evaluations]) for name, title in TITLES.items()]
     return [(title, figures) for title, figures in rows if any(figures)]
 
 
