@@ -151,7 +151,11 @@ class Rounds:
                 raise Incomplete(_NOTHING_TO_TRAIN)
             total = self._add(count.cohort, self._question(Topic.HEAD, 1, weights, dimensions=dimensions), weights)
             census, sums = np.split(total.vector, [Census.size(task)])
-            return total.cohort, Census.from_vector(task, census), HeadSums.from_vector(sums, dimensions, len(task.labels))
+            return (
+                total.cohort,
+                Census.from_vector(task, census),
+                HeadSums.from_vector(sums, dimensions, len(task.labels)),
+            )
 
         cohort, self._state.census, sums = self._sites.insist(self._plan.trainers, attempt)
         if self._plan.head_from_errors:

@@ -56,6 +56,7 @@ async function send(element, body, progress) {
     const secret = document.getElementById("secret");
     secret.hidden = false;
     Object.assign(secret.querySelector("textarea"), { value: answer[reveal] }).select();
+    if (document.getElementById("live")) refresh(); // without it, the page would be reloaded and the secret lost
   } else {
     refresh();
   }

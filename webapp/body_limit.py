@@ -18,8 +18,13 @@ Send = Callable[[Message], Awaitable[None]]
 Application = Callable[..., Awaitable[None]]
 
 SMALL = 2**20  # what anyone may send anywhere
+MAX_MODEL_BYTES = 2**30
 FRAMING = 32 * 2**20  # multipart headers, for the most files that an upload may have
-UPLOADS = {"/api/v1/studies/": (CLINICIANS, MAX_BYTES), "/api/v1/datasets/": (ADMINS, MAX_DATASET_BYTES)}
+UPLOADS = {
+    "/api/v1/studies/": (CLINICIANS, MAX_BYTES),
+    "/api/v1/datasets/": (ADMINS, MAX_DATASET_BYTES),
+    "/api/v1/models/import/": (ADMINS, MAX_MODEL_BYTES),
+}
 
 
 def limit_bodies(application: Application) -> Application:

@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from inference.results import NOTICE
 from inference.tasks import TASKS
 from webapp.membership.models import Membership
+from webapp.notices.current import notices_for
 
 
 def place_name() -> str:
@@ -15,7 +16,13 @@ def place_name() -> str:
 
 
 def installation(request: HttpRequest) -> dict[str, object]:
-    return {"role": settings.ROLE, "place": place_name(), "tasks": TASKS.values(), "notice": NOTICE}
+    return {
+        "role": settings.ROLE,
+        "place": place_name(),
+        "tasks": TASKS.values(),
+        "notice": NOTICE,
+        "notices": notices_for(getattr(request, "user", None)),  # a request to a wrong host has none
+    }
 
 
 def page_of(request: HttpRequest, rows: QuerySet) -> Page:

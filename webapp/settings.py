@@ -54,6 +54,7 @@ INSTALLED_APPS = [
     "webapp.global_models",
     "webapp.mailbox",
     "webapp.membership",
+    "webapp.notices",
     "webapp.runs",
     "webapp.sites",
     "webapp.studies",
@@ -121,6 +122,15 @@ ACCOUNT_SESSION_REMEMBER = False
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
 
+EMAIL_HOST = os.environ.get("WARDROUND_SMTP_HOST", "")  # without one, no email is sent
+EMAIL_PORT = int(os.environ.get("WARDROUND_SMTP_PORT", 587))
+EMAIL_HOST_USER = os.environ.get("WARDROUND_SMTP_USER", "")
+EMAIL_HOST_PASSWORD = os.environ.get("WARDROUND_SMTP_PASSWORD", "")
+EMAIL_USE_SSL = EMAIL_PORT == 465
+EMAIL_USE_TLS = not EMAIL_USE_SSL and os.environ.get("WARDROUND_SMTP_TLS") != "off"
+EMAIL_TIMEOUT = 30
+DEFAULT_FROM_EMAIL = os.environ.get("WARDROUND_SMTP_FROM", f"wardround@{urlsplit(PUBLIC_URL).hostname}")
+
 FILE_UPLOAD_HANDLERS = ["webapp.uploads.ToDiskHandler"]
 DATA_UPLOAD_MAX_NUMBER_FILES = MAX_FILES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = MAX_FILES + 100
@@ -151,6 +161,7 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "AnalysisStatus": "webapp.studies.models.Status",
         "DatasetStatus": "webapp.datasets.models.Status",
+        "ModelStatus": "webapp.global_models.models.Status",
         "SiteStatus": "webapp.sites.models.Status",
         "Decision": "webapp.choices.DECISIONS",
         "RunStatus": "webapp.choices.RUN_STATUSES",

@@ -12,24 +12,29 @@ from django.db import connection
 
 from webapp.datasets.models import Dataset
 from webapp.enrollments.models import Enrollment
+from webapp.global_models.models import Measurement
 from webapp.home import InstallationRole
 from webapp.jobs import Job
 from webapp.mailbox.signed import forget_old_nonces
 from webapp.membership.actions import check_in
 from webapp.membership.models import Membership
+from webapp.notices.mail import mail_notices
 from webapp.runs.models import Run
 from webapp.studies.models import Analysis
 from workers.app import app
 
-JOBS: tuple[type[Job], ...] = (Analysis, Dataset, Enrollment, Run)
+JOBS: tuple[type[Job], ...] = (Analysis, Dataset, Enrollment, Measurement, Run)
 CHECK_IN_SECONDS = 2
 SWEEP_SECONDS = 3
+MAIL_SECONDS = 30
 
 logger = logging.getLogger(__name__)
 
 
 def start() -> None:
     _repeat(_requeue_lost, SWEEP_SECONDS)
+    if settings.EMAIL_HOST:
+        _repeat(mail_notices, MAIL_SECONDS)
     if settings.ROLE == InstallationRole.SITE:
         _repeat(_check_in, CHECK_IN_SECONDS)
     else:

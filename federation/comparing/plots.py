@@ -29,9 +29,7 @@ def draw(comparison: Comparison, null: Null | None) -> dict[str, str]:
     with matplotlib.rc_context(_STYLE):
         figures = {
             "scores": _scores(models) if federated.overall.headline else None,
-            "rounds": _rounds(models[-2:])
-            if len(validated) > 1
-            else None,
+            "rounds": _rounds(models[-2:]) if len(validated) > 1 else None,
             "roc": _roc(models) if federated.overall.auroc else None,
             "calibration": _calibration(models[-2:]) if federated.overall.calibration_curve else None,
             "null": _null(null, federated.trained.card.metric_name) if null else None,

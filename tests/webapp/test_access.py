@@ -8,25 +8,32 @@ from django.urls import get_resolver
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.validation import validate_schema
 
-OPEN = ("sign-in/", "sign-out/", "inactive/", "setup/", "api/v1/setup/", "federation/v1/")
-EVERYONE = ("account/", "password/", "api/v1/tokens/", "api/v1/schema/", "api/v1/docs/")
-CLINICIANS = ("studies/", "models/", "api/v1/studies/", "api/v1/models/", "api/v1/tasks/")
+from webapp.errors import no_such_endpoint
+
+# A route that is named nowhere here must be for a site's admins, or for the coordinator's users, alone.
+OPEN = "|api/|sign-in/|sign-out/|inactive/|setup/|api/v1/setup/"
+SIGNED = "federation/v1/.*"  # for sites, by their keys, and for no user
+EVERYONE = "account/|password/|api/v1/(tokens/.*|schema/|docs/|notices/)"
+CLINICIANS = r"(studies|models)/.*|api/v1/(studies/.*|tasks/|models/([0-9a-f]{12}/)?)"
+SAMPLES = (str(uuid.UUID(int=1)), "999", "0" * 12, "0" * 64, "image", "sample")
 
 
 def paths(patterns, prefix=""):
+    """An address for every route, with the first sample that fits in place of each parameter."""
     for entry in patterns:
-        route = prefix + str(entry.pattern).strip("^$")
-        if hasattr(entry, "url_patterns"):
-            yield from paths(entry.url_patterns, route)
-        else:
-            route = re.sub(r"<uuid:\w+>|\(\?P<\w+>\[0-9a-f[^)]*\)", str(uuid.UUID(int=1)), route)
-            yield re.sub(r"\(\?P<\w+>[^)]*\)", "999", route.replace("(?P<layer>image|mask|heat)", "image"))
+        route = prefix + re.sub(r"\(\?P<\w+>([^)]*)\)", sample, entry.pattern.regex.pattern).replace("\\Z", "")
+        route = re.sub(r"[\\^$]", "", route)
+        yield from paths(entry.url_patterns, route) if hasattr(entry, "url_patterns") else [route]
+
+
+def sample(parameter):
+    return next(one for one in SAMPLES if re.fullmatch(parameter[1], one))
 
 
 def may(role, path):
-    if role == "clinician":
-        return path.startswith(EVERYONE + CLINICIANS)
-    return role is not None
+    if re.fullmatch(SIGNED, path):
+        return False
+    return bool(re.fullmatch(f"{EVERYONE}|{CLINICIANS}", path)) if role == "clinician" else role is not None
 
 
 @pytest.mark.parametrize(
@@ -37,17 +44,18 @@ def test_every_route_admits_its_roles_and_no_others(request, caller, installatio
     if installation == "coordinator":
         request.getfixturevalue("as_coordinator")
     client = caller(role)
-    routes = [
-        path for path in paths(get_resolver().url_patterns) if path not in ("", "api/") and not path.startswith(OPEN)
-    ]
+    routes = [path for path in paths(get_resolver().url_patterns) if not re.fullmatch(OPEN, path)]
     assert len(routes) > 15
     for path in routes:
-        assert get_resolver().resolve(f"/{path}")
-        for method in ("get", "post", "patch", "delete"):
+        assert get_resolver().resolve(f"/{path}").func is not no_such_endpoint
+        statuses = set()
+        for method in ("get", "post", "put", "patch", "delete"):
             response = getattr(client, method)(f"/{path}")
             to_sign_in = response.status_code == 302 and response.url.startswith("/sign-in/")
-            assert response.status_code < 500
-            assert (response.status_code in (401, 403) or to_sign_in) != may(role, path), (method, path)
+            statuses.add(401 if to_sign_in else response.status_code)
+        refusals = statuses & {401, 403}
+        assert max(statuses) < 500, path
+        assert not refusals if may(role, path) else refusals == statuses - {405} != set(), (path, statuses)
 
 
 def test_a_site_has_no_coordinator_routes_and_the_reverse(admin, request):

@@ -53,3 +53,30 @@ def test_a_session_cannot_change_anything_without_the_csrf_token(clinician):
     clinician.credentials()
     clinician.handler.enforce_csrf_checks = True
     assert clinician.post("/api/v1/tokens/", {"name": "forged"}).status_code == 403
+
+
+def test_an_admin_changes_a_role_and_resets_a_password(admin, clinician, caller):
+    path = f"/api/v1/users/{clinician.user.pk}/"
+    assert admin.patch(path, {"role": "admin", "password": "", "email": "c@example.org"}).json()["role"] == "admin"
+    assert clinician.get("/users/").status_code == 200
+    assert admin.patch(path, {"password": "short"}).status_code == 400
+    assert "password" not in admin.patch(path, {"password": PASSWORD}).json()
+    assert clinician.get("/users/").status_code == 302
+    assert caller(None).post("/sign-in/", {"login": "clinician", "password": PASSWORD}).status_code == 302
+    assert admin.patch(f"/api/v1/users/{admin.user.pk}/", {"email": "a@example.org"}).status_code == 200
+
+
+def test_an_admin_sees_and_revokes_anyones_token(admin, clinician):
+    (token,) = clinician.get("/api/v1/tokens/").json()["results"]
+    assert token["last_used"]
+    assert token in admin.get("/api/v1/tokens/").json()["results"]
+    assert admin.delete(f"/api/v1/tokens/{token['id']}/").status_code == 204
+    assert clinician.get("/api/v1/studies/").status_code == 401
+
+
+def test_the_guide_follows_what_the_site_has_done_and_is_for_admins(admin, caller):
+    assert "Next: analyse a first study" in admin.get("/studies/").text
+    assert "Open the guide" not in caller("clinician").get("/studies/").text
+    assert [step["title"] for step in admin.get("/api/v1/guide/").json()["results"] if step["done"]] == [
+        "Add a clinician"
+    ]

@@ -34,6 +34,14 @@ def test_a_correction_replaces_the_label_and_reaches_datasets(clinician):
     assert labeled_studies("brain-tumor") == []
 
 
+@pytest.mark.parametrize(("given", "review"), [("AD", "agreed"), ("CN", "corrected")])
+def test_an_answer_that_joins_classes_agrees_with_each_of_them(clinician, given, review):
+    study = analysed(clinician, scored(**{"MCI or AD": 0.9}), task="alzheimer")
+    assert label(clinician, study, agree=True).status_code == 409
+    label(clinician, study, labels=[given])
+    assert clinician.get(f"/api/v1/studies/{study.pk}/").json()["review"] == review
+
+
 @pytest.mark.parametrize("result", [scored(tumor=0.5), Result("refused", "There is no model yet.")])
 def test_a_study_without_an_answer_can_be_labeled_but_not_agreed_with(clinician, result):
     study = analysed(clinician, result, task="brain-tumor")

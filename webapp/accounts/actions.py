@@ -1,4 +1,5 @@
 import secrets
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -29,22 +30,23 @@ def set_up(secret: str, username: str, password: str) -> User:
 
 
 @transaction.atomic
-def add_user(username: str, password: str, role: Role) -> User:
+def add_user(username: str, password: str, role: Role, email: str = "") -> User:
     _check_role(role)
-    if User.objects.filter(username__iexact=username).exists():
+    if User.objects.filter(username__iexact=User.normalize_username(username)).exists():
         raise Refused(f"There is already a user named {username}.")
-    return User.objects.create_user(username, password=password, role=role)
+    return User.objects.create_user(username, email, password=password, role=role)
 
 
-def change_user(user: User, by: User, *, role: Role | None = None, is_active: bool | None = None) -> None:
-    if user == by:
-        raise Conflict("You cannot change your own role or deactivate yourself. Ask another admin.")
-    if role is not None:
-        _check_role(role)
-        user.role = role
-    if is_active is not None:
-        user.is_active = is_active
-    user.save(update_fields=["role", "is_active"])
+def change_user(user: User, by: User, *, password: str = "", **changes: Any) -> None:
+    """A new password also ends the user's sessions."""
+    if user == by and (password or changes.keys() - {"email"}):
+        raise Conflict("You cannot change your own role, status or password here. Ask another admin.")
+    _check_role(changes.get("role", user.role))
+    for name, value in changes.items():
+        setattr(user, name, value)
+    if password:
+        user.set_password(password)
+    user.save(update_fields=[*changes, "password"] if password else list(changes))
 
 
 def issue_token(user: User, name: str) -> tuple[Token, str]:

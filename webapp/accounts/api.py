@@ -7,15 +7,19 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from webapp.accounts import actions
-from webapp.accounts.access import EVERYONE, MANAGERS
+from webapp.accounts.access import EVERYONE, MANAGERS, has_role
 from webapp.accounts.models import Role, Token, User
 from webapp.rest import NUMBER_PATTERN, valid
 
 
 class UserSerializer(serializers.ModelSerializer):
+    password = serializers.CharField(
+        max_length=200, trim_whitespace=False, allow_blank=True, write_only=True, validators=[validate_password]
+    )
+
     class Meta:
         model = User
-        fields = ["id", "username", "role", "is_active", "last_login"]
+        fields = ["id", "username", "password", "email", "role", "is_active", "last_login"]
         read_only_fields = ["username", "last_login"]
 
 
@@ -26,6 +30,7 @@ class CredentialsSerializer(serializers.Serializer):
 
 class NewUserSerializer(CredentialsSerializer):
     role = serializers.ChoiceField(Role.choices)
+    email = serializers.EmailField(max_length=254, allow_blank=True, default="", help_text="For notices.")
 
 
 class SetupSerializer(CredentialsSerializer):
@@ -34,9 +39,11 @@ class SetupSerializer(CredentialsSerializer):
 
 
 class TokenSerializer(serializers.ModelSerializer):
+    user = serializers.CharField(source="user.username", read_only=True)
+
     class Meta:
         model = Token
-        fields = ["id", "name", "created"]
+        fields = ["id", "name", "user", "created", "last_used"]
 
 
 class IssuedTokenSerializer(TokenSerializer):
@@ -81,7 +88,7 @@ class UserViewSet(viewsets.ReadOnlyModelViewSet):
 
 
 class TokenViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, viewsets.GenericViewSet):
-    """The caller's own API tokens."""
+    """The caller's own API tokens. Those who manage users see everyone's, and can revoke them."""
 
     roles = EVERYONE
     queryset = Token.objects.none()
@@ -89,7 +96,8 @@ class TokenViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, viewsets.Gen
     lookup_value_regex = NUMBER_PATTERN
 
     def get_queryset(self) -> QuerySet[Token]:
-        return Token.objects.filter(user_id=self.request.user.pk)
+        tokens = Token.objects.select_related("user")
+        return tokens if has_role(self.request.user, MANAGERS) else tokens.filter(user_id=self.request.user.pk)
 
     @extend_schema(responses={201: IssuedTokenSerializer})
     def create(self, request: Request) -> Response:

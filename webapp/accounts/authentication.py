@@ -1,9 +1,12 @@
 """Knowing a user by token or by session."""
 
+from datetime import timedelta
+
 from django.conf import settings
 from django.contrib.auth import get_user
 from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest
+from django.utils import timezone
 from rest_framework import authentication, exceptions
 
 from webapp.accounts.models import Token, User, hash_secret
@@ -14,6 +17,8 @@ class TokenAuthentication(authentication.TokenAuthentication):
         token = Token.objects.select_related("user").filter(hash=hash_secret(key), user__is_active=True).first()
         if not token:
             raise exceptions.AuthenticationFailed("The token is wrong or has been revoked.")
+        if not token.last_used or token.last_used < timezone.now() - timedelta(hours=1):
+            Token.objects.filter(pk=token.pk).update(last_used=timezone.now())
         return token.user, token
 
 

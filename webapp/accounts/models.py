@@ -24,6 +24,7 @@ class Token(models.Model):
     name = models.CharField(max_length=100)
     hash = models.CharField(max_length=64, unique=True)
     created = models.DateTimeField(auto_now_add=True)
+    last_used = models.DateTimeField(null=True, editable=False)  # to within an hour
 
     class Meta:
         ordering = ["-created"]

@@ -16,6 +16,7 @@ urlpatterns = [
     path("setup/", views.setup, name="setup"),
     path("account/", views.account, name="account"),
     path("users/", views.users, name="users"),
+    path("users/<int:pk>/", views.user, name="user"),
     path("api/v1/setup/", api.SetupView.as_view(), name="api-setup"),
     path("api/v1/", include(router.urls)),
 ]

@@ -1,11 +1,11 @@
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 
 from webapp.accounts import actions
 from webapp.accounts.access import EVERYONE, MANAGERS, requires
-from webapp.accounts.models import User
+from webapp.accounts.models import Role, Token, User
 
 
 @login_not_required
@@ -20,5 +20,20 @@ def account(request: HttpRequest) -> HttpResponse:
 
 @requires(MANAGERS)
 def users(request: HttpRequest) -> HttpResponse:
-    roles = actions.ROLES[settings.ROLE][::-1]  # the least powerful first
-    return render(request, "accounts/users.html", {"users": User.objects.all(), "roles": roles})
+    context = {
+        "users": User.objects.all(),
+        "roles": _roles(),
+        "tokens": Token.objects.select_related("user"),
+        "mails": bool(settings.EMAIL_HOST),
+    }
+    return render(request, "accounts/users.html", context)
+
+
+@requires(MANAGERS)
+def user(request: HttpRequest, pk: int) -> HttpResponse:
+    return render(request, "accounts/user.html", {"shown": get_object_or_404(User, pk=pk), "roles": _roles()})
+
+
+def _roles() -> tuple[Role, ...]:
+    """The least powerful first."""
+    return actions.ROLES[settings.ROLE][::-1]

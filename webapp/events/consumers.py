@@ -20,6 +20,7 @@ READERS: dict[str, Roles] = {
     Topic.STUDIES: CLINICIANS,
     Topic.DATASETS: ADMINS,
     Topic.ENROLLMENTS: ADMINS,
+    Topic.MODELS: CLINICIANS,
     Topic.SITES: COORDINATORS,
     Topic.RUNS: COORDINATORS,
 }

@@ -6,6 +6,7 @@ class Topic(models.TextChoices):
     STUDIES = "studies"
     DATASETS = "datasets"
     ENROLLMENTS = "enrollments"
+    MODELS = "models"
     SITES = "sites"
     RUNS = "runs"
 

@@ -16,7 +16,7 @@ from webapp.enrollments import actions as enrollments
 from webapp.errors import Conflict
 from webapp.events.actions import publish
 from webapp.events.models import Topic
-from webapp.global_models.actions import install
+from webapp.global_models.actions import has_model_of, install
 from webapp.global_models.serving import newest_runs
 from webapp.membership.headcounts import headcounts
 from webapp.membership.models import Membership, Policy
@@ -98,7 +98,7 @@ def check_in(membership: Membership, link: Link, refused: dict[UUID, str]) -> No
                 problems.append(str(refusal))
         for run in bulletin.models:
             try:
-                if run not in refused:
+                if run not in refused and not has_model_of(run):  # it is offered until it has been checked
                     install(run, link.model(run))
             except Refused as refusal:
                 refused[run] = f"The model of run {str(run)[:8]} is not served. {refusal}"

@@ -17,7 +17,7 @@ from webapp.errors import Conflict
 from webapp.events.actions import publish
 from webapp.events.models import Topic
 from webapp.global_models.serving import served_version
-from webapp.studies.labels import checked_labels, model_answer
+from webapp.studies.labels import agreement, checked_labels, model_answer
 from webapp.studies.listing import restate
 from webapp.studies.models import Analysis, Label, Status, Study
 from webapp.uploads import Upload, places_of, stored
@@ -88,9 +88,8 @@ def label_study(study: Study, clinician: User, *, agree: bool = False, labels: S
         raise Refused("Either agree or give labels, not both.")
     if agree and answer is None:
         raise Conflict("This result has no definite answer to agree with. Give the labels instead.")
-    given = answer if agree else checked_labels(analysis.definition, labels)
-    agrees = None if answer is None else given == answer
-    fields = {"analysis": analysis, "labels": given, "agrees": agrees, "clinician": clinician}
+    given = answer if agree and answer is not None else checked_labels(analysis.definition, labels)
+    fields = {"analysis": analysis, "labels": given, "agrees": agreement(analysis, given), "clinician": clinician}
     label, _ = Label.objects.update_or_create(study=study, task=analysis.task, defaults=fields)
     _changed(analysis)
     return label

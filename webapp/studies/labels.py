@@ -7,7 +7,7 @@ from uuid import UUID
 
 from inference.errors import Refused
 from inference.tasks import Task
-from webapp.studies.models import Analysis, Label
+from webapp.studies.models import Analysis, Label, Verdict
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,20 @@ def label_choices(analysis: Analysis) -> list[str]:
     return [label for label in offered if checked_labels(task, [label]) != answer]
 
 
+def agreement(analysis: Analysis, labels: Sequence[str]) -> bool | None:
+    """Whether a result bears these labels out, or None if it gave no answer."""
+    if (answer := model_answer(analysis)) is not None:
+        return answer == list(labels)
+    # An answer such as “MCI or AD” names the classes that its model cannot tell apart.
+    return set(labels) <= set(present[0].split(" or ")) if (present := _present(analysis)) else None
+
+
 def model_answer(analysis: Analysis) -> list[str] | None:
     """The labels that a result amounts to, or None if it names none for certain."""
-    task, result = analysis.definition, analysis.result or {}
-    if result.get("verdict") == "normal":
-        return checked_labels(task, [task.normal])
-    present = [finding["label"] for finding in result.get("findings", ()) if finding["call"] == "present"]
-    if result.get("verdict") != "finding" or not present or not set(present) <= set(task.labels):
-        return None
-    return checked_labels(task, present if task.multi_label else present[:1])
+    task = analysis.definition
+    named = [task.normal] if analysis.verdict == Verdict.NORMAL else _present(analysis)
+    return checked_labels(task, named) if named and set(named) <= {*task.labels, task.normal} else None
+
+
+def _present(analysis: Analysis) -> list[str]:
+    return [finding["label"] for finding in (analysis.result or {}).get("findings", ()) if finding["call"] == "present"]

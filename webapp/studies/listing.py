@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from webapp.choices import task_choices
 from webapp.rest import UpdatedFilter
-from webapp.studies.labels import model_answer
+from webapp.studies.labels import agreement
 from webapp.studies.models import Analysis, Review, Status, Study, Verdict
 
 ORDERS = {"newest": ("-created",), "urgent": ("-urgency", "-created"), "oldest": ("created",)}
@@ -48,9 +48,7 @@ def restate(study: Study, latest: Analysis) -> None:
 def _review(study: Study, latest: Analysis) -> Review:
     if not (label := study.labels.filter(task=latest.task).first()):
         return Review.OPEN
-    if (answer := model_answer(latest)) is None:
-        return Review.LABELED
-    return Review.AGREED if answer == label.labels else Review.CORRECTED
+    return {True: Review.AGREED, False: Review.CORRECTED, None: Review.LABELED}[agreement(latest, label.labels)]
 
 
 def _urgency(latest: Analysis) -> float:

@@ -66,7 +66,9 @@ class Study(models.Model):
         ordering = ["-created"]
         indexes = [
             models.Index(fields=["-urgency", "-created"]),
-            models.Index(fields=["task", "status", "verdict", "review"]),
+            models.Index(fields=["task", "-urgency", "-created"]),
+            models.Index(fields=["task", "-created"]),
+            models.Index(fields=["task", "status", "verdict", "review", "urgency", "created"]),
         ]
         constraints = [
             models.UniqueConstraint(

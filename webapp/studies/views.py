@@ -5,12 +5,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from inference.limits import MAX_BYTES, MAX_FILES, in_words
-from webapp.accounts.access import CLINICIANS, requires
+from webapp.accounts.access import ADMINS, CLINICIANS, has_role, requires
 from webapp.choices import task_choices
 from webapp.events.actions import socket_path
 from webapp.events.models import Topic
 from webapp.global_models.serving import served_version
 from webapp.global_models.wording import about_model
+from webapp.guide.steps import next_step
 from webapp.pages import page_of
 from webapp.rest import attachment
 from webapp.studies.labels import label_choices, model_answer
@@ -39,6 +40,7 @@ def worklist(request: HttpRequest) -> HttpResponse:
             for name, title, choices in FILTERS
         ],
         "filtered": any(request.GET.get(name) for name in StudyFilter.base_filters if name != "order"),
+        "guide": next_step() if has_role(request.user, ADMINS) else None,
         "limits": f"{MAX_FILES:,} files and {in_words(MAX_BYTES)}",
     }
     return render(request, "studies/worklist.html", context)

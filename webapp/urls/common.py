@@ -17,7 +17,7 @@ class ReferenceView(SpectacularSwaggerSplitView):
 def routes(*apps: str, home: str) -> list[URLPattern | URLResolver]:
     return [
         path("", RedirectView.as_view(pattern_name=home), name="home"),
-        *(path("", include(f"webapp.{app}.urls")) for app in ("accounts", *apps)),
+        *(path("", include(f"webapp.{app}.urls")) for app in ("accounts", "notices", *apps)),
         path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
         path("api/v1/docs/", ReferenceView.as_view(), name="reference"),
         re_path("^api/", no_such_endpoint),

@@ -1,3 +1,5 @@
 from webapp.urls.common import routes
 
-urlpatterns = routes("studies", "datasets", "egress", "enrollments", "global_models", "membership", home="studies")
+urlpatterns = routes(
+    "studies", "datasets", "egress", "enrollments", "global_models", "membership", "monitor", "guide", home="studies"
+)

@@ -39,9 +39,7 @@ def test_the_federated_head_equals_the_pooled_one_for_any_split(seed, patients, 
 
     # Rounded more coarsely than a masked sum's fixed point.
     total = sum(sums_of(features[rows], targets[rows], dimensions).vector().round(7) for rows in sites)
-    federated = solve_head(
-        HeadSums.from_vector(total, dimensions, classes), FEATURES, multi_label=multi_label
-    )
+    federated = solve_head(HeadSums.from_vector(total, dimensions, classes), FEATURES, multi_label=multi_label)
     pooled = solve_head(sums_of(features, targets, dimensions), FEATURES, multi_label=multi_label)
 
     assert len(total) == HeadSums.size(dimensions, classes)

@@ -1,0 +1,1 @@
+"""How the served models fare in daily use: refusals, drift of scores, and clinicians' agreement."""

@@ -1,0 +1,1 @@
+"""What is waiting for someone to act, as banners and by email."""
