@@ -3,7 +3,7 @@
 import json
 import ssl
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import TypeVar
 from uuid import UUID
@@ -28,9 +28,26 @@ LONG_POLL_SECONDS = 20
 MAX_ANSWER_BYTES = 16 * 2**20  # of all but a message's values and a model
 MAX_MODEL_BYTES = 2**30  # twice a whole VGG16
 
+_TLS_RECORD_BYTES = 2**14
+
 
 class LinkError(Exception):
     """The coordinator could not be reached, or said no. The message is for the site's admin."""
+
+
+class _EagerSocket(ssl.SSLSocket):
+    """Reads the TLS records that have arrived, and not just one: httpx spends longer on a read than on its bytes."""
+
+    def recv(self, buflen: int = 1024, flags: int = 0) -> bytes:
+        records, timeout = [super().recv(buflen, flags)], self.gettimeout()
+        self.setblocking(False)
+        try:
+            with suppress(ssl.SSLWantReadError, ssl.SSLWantWriteError):
+                while len(records[-1]) == _TLS_RECORD_BYTES and (buflen := buflen - _TLS_RECORD_BYTES):
+                    records.append(self.read(buflen))
+        finally:
+            self.settimeout(timeout)
+        return b"".join(records)
 
 
 class Link:
@@ -44,6 +61,7 @@ class Link:
             trust = ssl.create_default_context(cadata=coordinator.ca)
         except (ssl.SSLError, ValueError, TypeError):
             raise LinkError("The invitation's certificate authority is damaged. Ask for a new invitation.") from None
+        trust.sslsocket_class = _EagerSocket
         self._client = httpx.Client(
             base_url=f"{coordinator.url.rstrip('/')}/{PREFIX}",
             verify=trust,
@@ -108,18 +126,19 @@ class Link:
         return values
 
     def _download(self, path: str, manifest: Manifest, first: int, end: int, values: Buffer) -> None:
-        target, at, index = values.data, manifest.span(first, end).start, first
+        target, wanted = values.data, manifest.span(first, end)
+        at, index, piece = wanted.start, first, manifest.span(first, first + 1)
         with self._request(f"{path}/{first}/{end}") as response:
             for chunk in response.iter_raw() if response.is_success else ():
-                if at + len(chunk) > manifest.span(first, end).stop:
+                if at + len(chunk) > wanted.stop:
                     break
                 target[at : at + len(chunk)] = chunk
                 at += len(chunk)
-                while index < end and at >= (span := manifest.span(index, index + 1)).stop:
-                    if digest(values[span]) != manifest.pieces[index]:
+                while index < end and at >= piece.stop:
+                    if digest(values[piece]) != manifest.pieces[index]:
                         raise LinkError("What came from the coordinator was changed on its way.")
-                    self._held[manifest.pieces[index]] = values[span]
-                    index += 1
+                    self._held[manifest.pieces[index]] = values[piece]
+                    index, piece = index + 1, manifest.span(index + 1, index + 2)
         if index < end:
             raise LinkError(f"The coordinator did not send what it had announced (HTTP {response.status_code}).")
 

@@ -2,10 +2,12 @@
 # ruff: noqa: E402 - models can be imported only once Django is set up
 
 import json
+import os
 import sys
 import threading
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import django
@@ -28,7 +30,7 @@ from federation.questions import Question, Topic
 from federation.reports import RoundKind, RoundReport
 from federation.roll_call import Patience, RollCall
 from federation.secure_sum.coordinator import secure_sum
-from webapp.jobs import LEASE
+from webapp.jobs import LEASE, LeaseLost
 from webapp.mailbox.messages import RunMailbox
 from webapp.runs.models import Participation, Run
 from webapp.runs.progress import Progress
@@ -37,18 +39,19 @@ from webapp.sites.models import Site, Status
 
 def sums(job: Job, run: Run, web: psutil.Process) -> None:
     """FedAvg and nothing else, as the peers do it: no validation, and no checkpoint."""
-    plan, progress, weights, seconds = run.parsed_plan, Progress(run), job.start(), []
+    plan, progress, weights, seconds, work = run.parsed_plan, Progress(run), job.start(), [], []
     sites = RollCall(MailboxGrid(RunMailbox(run)), plan, progress, Patience())
     for number in range(1, job.rounds + 1):
-        started = time.monotonic()
+        started, worked = time.monotonic(), _processor_seconds()
         progress.round_started(number, RoundKind.FINE_TUNE)
         sites.begin_round()
         question = Question(plan=plan.hash, topic=Topic.UPDATE, round=number, weights=digest(weights))
         total = secure_sum(sites, plan.keys, question, weights)
         weights = np.add(total.mean, weights, out=total.mean)
         seconds.append(time.monotonic() - started)
+        work.append(_processor_seconds() - worked)
     traffic = run.participations.aggregate(bytes=Sum(F("bytes_sent") + F("bytes_received")))["bytes"]
-    job.finish(seconds, weights, bytes=traffic / job.rounds)
+    job.finish(seconds, weights, bytes=traffic / job.rounds, processor_seconds=float(np.median(work)))
 
 
 def whole_run(job: Job, run: Run, web: psutil.Process) -> None:
@@ -63,9 +66,15 @@ def whole_run(job: Job, run: Run, web: psutil.Process) -> None:
 
     for process in processes:
         _take_peak(process)
-    coordinate(run.parsed_plan, RunMailbox(run), Watched(run), run.folder)
+    progress = Watched(run)
+    progress.trained(coordinate(run.parsed_plan, RunMailbox(run), progress, run.folder))
     ending = sum(map(_take_peak, processes))
     (job.folder / "memory.json").write_text(json.dumps({"idle": idle, "rounds": peaks, "ending": ending}))
+
+
+def _processor_seconds() -> float:
+    """Of all the benchmark's processes so far, which says more than the clock on a busy machine."""
+    return sum(sum(process.cpu_times()[:2]) for process in psutil.Process(os.getppid()).children(recursive=True))
 
 
 def _take_peak(process: psutil.Process) -> int:
@@ -93,9 +102,10 @@ def started_run(plan: Plan) -> Run:
             Participation.objects.create(run=run, site=site, key=site.key)
 
     def renew() -> None:
-        while True:
-            run.advance()
-            time.sleep(LEASE.total_seconds() / 6)
+        with suppress(LeaseLost):
+            while True:
+                run.advance()
+                time.sleep(LEASE.total_seconds() / 6)
 
     threading.Thread(target=renew, daemon=True).start()
     while run.present().count() < len(plan.roster):

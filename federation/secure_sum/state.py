@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from federation.buffers import NOTHING, digest
 from federation.ckks.groups import Group
-from federation.questions import Question
+from federation.questions import Question, Topic
 from federation.secure_sum import masks, steps
 
 _RECORD = "secure-sum"
@@ -76,4 +76,5 @@ class State(_Stored):
 
 def _name(question: Question) -> str:
     """It leaves out the weights, or changing one bit of them would make the same answer a new one."""
-    return question.topic if question.fixed else f"{question.topic} {question.round}"
+    once_a_run = question.fixed or question.topic is Topic.TEST
+    return question.topic if once_a_run else f"{question.topic} {question.round}"

@@ -25,8 +25,8 @@ from federation.wire import decode
 from inference.files import write_atomically
 from tests.webapp.roster import Roster
 from webapp.body_limit import limit_bodies
-from webapp.mailbox import transfers
-from webapp.mailbox.messages import RunMailbox
+from webapp.mailbox import exchange, transfers
+from webapp.mailbox.messages import RunMailbox, waiting_message
 from webapp.mailbox.models import Nonce
 from webapp.runs.models import Run
 from webapp.sites.actions import revoke
@@ -44,7 +44,7 @@ class Wire(httpx.BaseTransport):
     """Calls the web application in this thread. `tamper` gets each large body, and cuts it by making it shorter."""
 
     def __init__(self):
-        self.application = Router(transfers.routes, default=limit_bodies(ASGIHandler()))
+        self.application = Router(exchange.routes + transfers.routes, default=limit_bodies(ASGIHandler()))
         self.tamper = lambda body: body
         self.moved = 0  # bytes of large bodies
         self.requests = []
@@ -52,9 +52,10 @@ class Wire(httpx.BaseTransport):
     def handle_request(self, request):
         self.requests.append(request)
         body = self._carried(request.read())
-        start, *parts = async_to_sync(self._call)(request, body)
+        sent = async_to_sync(self._call)(request, body)
         if len(body) < len(request.content):
             raise httpx.WriteError("cut")
+        start, *parts = sent
         answer = b"".join(part.get("body", b"") for part in parts)
         return httpx.Response(start["status"], headers=start["headers"], content=self._chunks(answer))
 
@@ -247,3 +248,15 @@ def test_a_stranger_leaves_nothing_behind(rig, tmp_path):
         with pytest.raises(LinkError, match="Ask"):
             call()
     assert not Nonce.objects.exists()
+
+
+def test_a_site_that_is_revoked_while_it_waits_is_handed_nothing(rig):
+    rig.post()
+    assert waiting_message(rig.site, rig.run.id)
+    Site.objects.update(status="revoked")
+    assert waiting_message(rig.site, rig.run.id) is None
+
+
+def test_a_parcel_is_small(rig):
+    with pytest.raises(LinkError, match="HTTP 413"):
+        rig.link.reply(rig.run.id, rig.post(), Letter(bytes(2**20)))

@@ -16,7 +16,7 @@ from federation.parcels import PIECE_BYTES, Manifest, Parcel, Receipt
 from inference.errors import Refused
 from webapp.mailbox.shelf import Shelf
 from webapp.runs.models import Participation, Run
-from webapp.sites.models import Site
+from webapp.sites.models import Site, Status
 
 COLLECT_SECONDS = 0.3
 
@@ -25,7 +25,7 @@ def pauses(seconds: float) -> Iterator[float]:
     """Between looks at the shelf, for so long. Each is a small part of the wait so far, as most waits are short."""
     start = time.monotonic()
     while (waited := time.monotonic() - start) < seconds:
-        yield min(max(waited / 25, 0.002), 0.1)
+        yield min(max(waited / 16, 0.003), 0.1)
 
 
 class RunMailbox:
@@ -39,7 +39,8 @@ class RunMailbox:
         self._shelf.empty()
 
     def nodes(self) -> list[int]:
-        return [participation.site.node for participation in self._run.present().select_related("site")]
+        present = set(self._run.present().order_by().values_list("pk", flat=True))
+        return [node for node, participation in self._roster.items() if participation in present]
 
     def post(self, node: int, message: Letter) -> str:
         values = self._store(message.values)
@@ -119,4 +120,6 @@ def model_file(run: uuid.UUID) -> Path:
 
 
 def _part(site: Site, run: uuid.UUID) -> QuerySet[Participation]:
-    return Participation.objects.filter(site=site, key=site.key, run=run, run__status=RunStatus.RUNNING).order_by()
+    return Participation.objects.filter(
+        site=site, site__status=Status.JOINED, key=site.key, run=run, run__status=RunStatus.RUNNING
+    ).order_by()

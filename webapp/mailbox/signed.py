@@ -8,11 +8,12 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import IntegrityError, transaction
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from federation.buffers import digest
 from federation.plans import Data
@@ -29,25 +30,32 @@ from inference.errors import Refused
 from webapp.mailbox.models import Nonce
 from webapp.sites.models import Site, Status
 
+View = Callable[..., Awaitable[Data | None]]  # takes the request's seal, which it must `spend`, and its body
 
-def signed(view: Callable[..., Awaitable[Data | None]]) -> Callable[..., Any]:
-    """Make an endpoint of a function that takes the request's seal and body. It must `spend` the seal."""
 
+async def signed_answer(
+    view: View, headers: Mapping[str, str], path: str, body: bytes, arguments: Mapping[str, Any]
+) -> tuple[bytes, int, dict[str, str]]:
+    """The response's body, status and headers."""
+    try:
+        answer = await view(open_seal(headers, path, body), body, **arguments)
+        status, content = 200, answer.model_dump_json().encode() if answer else b""
+    except (BadSignature, Refused) as error:
+        status, content = 403, to_json({"detail": str(error)})
+    except ValidationError:
+        status, content = 400, to_json({"detail": "The coordinator runs another release of Wardround."})
+    signature = settings.HOME.signing_key().sign(response_statement(headers.get(REQUEST_HEADER, ""), status, content))
+    return content, status, {RESPONSE_HEADER: signature.hex(), "Content-Type": "application/json"}
+
+
+def signed(view: View) -> Callable[..., Any]:
     @login_not_required
     @csrf_exempt
     @require_POST
     @wraps(view)
-    async def endpoint(request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        try:
-            answer = await view(open_seal(request.headers, request.path, request.body), request.body, **kwargs)
-            response = HttpResponse(answer.model_dump_json() if answer else b"", "application/json")
-        except (BadSignature, Refused) as error:
-            response = JsonResponse({"detail": str(error)}, status=403)
-        except ValidationError:
-            response = JsonResponse({"detail": "The coordinator runs another release of Wardround."}, status=400)
-        statement = response_statement(request.headers.get(REQUEST_HEADER, ""), response.status_code, response.content)
-        response[RESPONSE_HEADER] = settings.HOME.signing_key().sign(statement).hex()
-        return response
+    async def endpoint(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        content, status, headers = await signed_answer(view, request.headers, request.path, request.body, arguments)
+        return HttpResponse(content, status=status, headers=headers)
 
     return endpoint
 
@@ -61,17 +69,12 @@ def open_seal(headers: Mapping[str, str], path: str, body: bytes = b"") -> Seal:
 
 def sender(seal: Seal) -> Site:
     """Spends the seal, but only a member's, so that a stranger's requests store nothing."""
-    site = member(seal.key)
-    spend(seal)
-    return site
-
-
-def member(key: str) -> Site:
-    site = Site.objects.filter(key=key).first()
+    site = Site.objects.filter(key=seal.key).first()
     if not site:
         raise Refused("The coordinator does not know this site. Ask for a new invitation.")
     if site.status != Status.JOINED:
         raise Refused("The coordinator has revoked this site. Ask for a new invitation.")
+    spend(seal)
     return site
 
 

@@ -1,53 +1,35 @@
-"""The pieces that signed parcels name. These routes lie beside Django's handler, which would spool and copy them."""
+"""The pieces that signed parcels name."""
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
-from functools import wraps
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import BinaryIO
 from uuid import UUID
 
 import numpy as np
-from channels.db import database_sync_to_async
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response, StreamingResponse
-from starlette.routing import Route
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
 
 from federation.buffers import Buffer, digest
 from federation.parcels import PIECE_BYTES, Manifest
-from federation.signing import PREFIX, BadSignature
 from inference.errors import Refused
 from webapp.mailbox import messages
+from webapp.mailbox.routing import in_database, transfer_route
 from webapp.mailbox.shelf import Shelf
-from webapp.mailbox.signed import open_seal, sender
 from webapp.sites.models import Site
 
 _BLOCK_BYTES = 2**18  # sent at once; TLS keeps a buffer of this size for each connection
 
 
-def _route(path: str, view: Callable[..., Awaitable[Response]]) -> Route:
-    @wraps(view)
-    async def endpoint(request: Request) -> Response:
-        try:
-            site = await database_sync_to_async(sender)(open_seal(request.headers, request.scope["path"]))
-            return await view(request, site, **request.path_params)
-        except (BadSignature, Refused) as error:
-            return JSONResponse({"detail": str(error)}, 403)
-        except (FileNotFoundError, ClientDisconnect):  # the message was replaced, or the site will go on later
-            return Response(status_code=410)
-
-    return Route(f"/{PREFIX}runs/{{run:uuid}}/{path}", endpoint, methods=["POST"])
-
-
 async def _message(request: Request, site: Site, run: UUID, message: UUID, first: int, end: int) -> Response:
-    response = _send(await database_sync_to_async(messages.values_for)(site, run, message), first, end)
-    await database_sync_to_async(messages.count_download)(site, run, int(response.headers["Content-Length"]))
+    response = _send(await in_database(messages.values_for, site, run, message), first, end)
+    await in_database(messages.count_download, site, run, int(response.headers["Content-Length"]))
     return response
 
 
 async def _model(request: Request, site: Site, run: UUID, first: int, end: int) -> Response:
-    return _send(await database_sync_to_async(messages.model_file)(run), first, end)
+    return _send(await in_database(messages.model_file, run), first, end)
 
 
 def _send(path: Path, first: int, end: int) -> Response:
@@ -64,7 +46,7 @@ def _send(path: Path, first: int, end: int) -> Response:
 
 
 async def _reply(request: Request, site: Site, run: UUID, message: UUID, first: int) -> Response:
-    manifest = await database_sync_to_async(messages.offered_values)(site, run, message)
+    manifest = await in_database(messages.offered_values, site, run, message)
     with Shelf(run).upload(message) as file:
         if first * PIECE_BYTES > os.fstat(file.fileno()).st_size:
             raise Refused("The pieces before that one have not arrived.")
@@ -97,7 +79,7 @@ def _keep(file: BinaryIO, manifest: Manifest, index: int, piece: Buffer) -> None
 
 
 routes = [
-    _route("messages/{message:uuid}/{first:int}/{end:int}", _message),
-    _route("replies/{message:uuid}/{first:int}", _reply),
-    _route("model/{first:int}/{end:int}", _model),
+    transfer_route("messages/{message:uuid}/{first:int}/{end:int}", _message),
+    transfer_route("replies/{message:uuid}/{first:int}", _reply),
+    transfer_route("model/{first:int}/{end:int}", _model),
 ]

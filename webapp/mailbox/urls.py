@@ -6,7 +6,5 @@ from webapp.mailbox import views
 urlpatterns = [
     path(f"{PREFIX}join", views.join),
     path(f"{PREFIX}check-in", views.check_in),
-    path(f"{PREFIX}runs/<uuid:run>/next", views.next_message),
-    path(f"{PREFIX}runs/<uuid:run>/reply", views.reply),
     path(f"{PREFIX}runs/<uuid:run>/model", views.model),
 ]

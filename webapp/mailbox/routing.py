@@ -1,0 +1,64 @@
+"""A run's traffic takes routes beside Django's handler.
+
+That spools and copies a body, and gives each request a thread and a connection to the database of its own. Together
+with its middleware, these would take longer than all the rest of a round.
+"""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from asgiref.sync import sync_to_async
+from django.db import Error, connection
+from starlette.middleware import Middleware
+from starlette.middleware.exceptions import ExceptionMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from federation.signing import PREFIX, BadSignature
+from inference.errors import Refused
+from webapp.body_limit import limit_bodies
+from webapp.mailbox.signed import View, open_seal, sender, signed_answer
+
+Result = TypeVar("Result")
+
+
+@sync_to_async
+def in_database(function: Callable[..., Result], *arguments: Any) -> Result:
+    """On one thread, whose connection stays open until it fails."""
+    try:
+        return function(*arguments)
+    except Error:
+        connection.close()
+        raise
+
+
+def signed_route(path: str, view: View) -> Route:
+    async def endpoint(request: Request) -> Response:
+        body = await request.body()
+        return Response(*await signed_answer(view, request.headers, request.scope["path"], body, request.path_params))
+
+    return _route(path, endpoint, Middleware(limit_bodies))
+
+
+def transfer_route(path: str, view: Callable[..., Awaitable[Response]]) -> Route:
+    """The view gets the request and its site. Its answer needs no signature, as a signed parcel names the pieces."""
+
+    async def endpoint(request: Request) -> Response:
+        try:
+            site = await in_database(sender, open_seal(request.headers, request.scope["path"]))
+            return await view(request, site, **request.path_params)
+        except (BadSignature, Refused) as error:
+            return JSONResponse({"detail": str(error)}, 403)
+        except FileNotFoundError:  # the message was replaced just now
+            return Response(status_code=410)
+
+    return _route(path, endpoint)
+
+
+def _route(path: str, endpoint: Callable[[Request], Awaitable[Response]], *middleware: Middleware) -> Route:
+    async def gone(request: Request, error: Exception) -> None:
+        """The site will call again."""
+
+    quiet = Middleware(ExceptionMiddleware, handlers={ClientDisconnect: gone})
+    return Route(f"/{PREFIX}runs/{{run:uuid}}/{path}", endpoint, methods=["POST"], middleware=[*middleware, quiet])
