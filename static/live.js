@@ -4,7 +4,8 @@ const live = document.getElementById("live");
 const path = document.querySelector("[data-socket]")?.dataset.socket;
 const REFRESH_MS = 250;
 let pending = null;
-let refreshed = 0;
+let asked = 0;
+let due = 0;
 let listening = true;
 
 export function refresh() {
@@ -12,10 +13,12 @@ export function refresh() {
   pending ??= setTimeout(() => {
     pending = null;
     htmx.trigger(live, "refresh");
-  }, Math.max(0, refreshed + REFRESH_MS - Date.now()));
+  }, Math.max(0, due - Date.now()));
 }
 
-live?.addEventListener("htmx:beforeRequest", () => (refreshed = Date.now()));
+// The longer the server takes over a refresh, the longer it is left in peace.
+live?.addEventListener("htmx:beforeRequest", () => (due = (asked = Date.now()) + REFRESH_MS));
+live?.addEventListener("htmx:afterRequest", () => (due += Math.min(4 * (Date.now() - asked), 3000)));
 
 // A redirect means that the session has ended, and the whole page should follow it.
 live?.addEventListener("htmx:beforeSwap", ({ detail }) => {

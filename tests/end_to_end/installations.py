@@ -49,7 +49,7 @@ class Program:
         self.start()
 
     def start(self):
-        environment = {**os.environ, "DATABASE_URL": "", "REDIS_URL": ""}
+        environment = {**os.environ, "DATABASE_URL": "", "REDIS_URL": "", "WARDROUND_TRAINING_NICE": "0"}
         with self.log.open("w") as log:
             self.process = psutil.Popen(
                 [WARDROUND, *self.arguments], stdout=log, stderr=subprocess.STDOUT, env=environment

@@ -30,12 +30,20 @@ class Rejected(Refused):
 
 class Installation:
     def __init__(
-        self, name: str, role: InstallationRole, demo: Path, port: int, threads: int, options: Sequence[str]
+        self,
+        name: str,
+        role: InstallationRole,
+        demo: Path,
+        port: int,
+        threads: int,
+        options: Sequence[str],
+        **settings: str,
     ) -> None:
         self.name = name
         self.url = f"http://127.0.0.1:{port}"
         home = Home(demo / name.lower().replace(" ", "-"))
         home.create(role)
+        self.home = home
         self._accounts_file = home / "demo-accounts.json"
         self.accounts = (
             Accounts.model_validate_json(self._accounts_file.read_bytes())
@@ -49,7 +57,7 @@ class Installation:
         self.process = Process(
             ["serve", "--role", role, "--home", str(home.path), "--port", str(port), *options],
             log,
-            {"WARDROUND_TRAINING_THREADS": str(threads), **environment},
+            {"WARDROUND_TRAINING_THREADS": str(threads), **environment, **settings},
         )
         self._client = httpx.Client(base_url=f"{self.url}/api/v1/", timeout=120, trust_env=False)
 

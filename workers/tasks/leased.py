@@ -15,7 +15,7 @@ J = TypeVar("J", bound=Job)
 MEMORY_CAP = min(8 * 2**30, psutil.virtual_memory().total // 2)  # of a process that reads studies
 
 # Training and importing yield to a clinician's study, and their threads sleep where they would spin.
-BACKGROUND = {"WARDROUND_NICE": "10", "OMP_WAIT_POLICY": "PASSIVE"}
+BACKGROUND = {"WARDROUND_NICE": os.environ.get("WARDROUND_TRAINING_NICE", "10"), "OMP_WAIT_POLICY": "PASSIVE"}
 if _threads := os.environ.get("WARDROUND_TRAINING_THREADS"):
     BACKGROUND["OMP_NUM_THREADS"] = _threads
 
