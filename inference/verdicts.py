@@ -56,14 +56,13 @@ def judge(task: Task, calibration: Calibration, outputs: Floats) -> Result:
     offered = sorted((one for answer, one in called if answer.offered), key=_urgency)
     findings = tuple(one for one in offered if one.label != task.normal)
     is_finding = any(one.call == "present" for one in findings)
-    is_unclear = calls.inconclusive[0] or not offered
     return Result(
         "done",
         scores={one.label: one.score for one in shown},
-        verdict="finding" if is_finding else "inconclusive" if is_unclear else "normal",
+        verdict="finding" if is_finding else "inconclusive" if calls.inconclusive[0] else "normal",
         summary=_summary(task, offered),
         findings=findings,
-        warnings=_warnings(task, calibration),
+        warnings=limits(task, calibration),
     )
 
 
@@ -97,7 +96,8 @@ def _summary(task: Task, offered: list[Finding]) -> str:
     return "No finding reaches its threshold. That does not rule one out."
 
 
-def _warnings(task: Task, calibration: Calibration) -> tuple[str, ...]:
+def limits(task: Task, calibration: Calibration) -> tuple[str, ...]:
+    """What a model cannot do for want of patients, in sentences."""
     few = f"fewer than {FEWEST_PATIENTS} training patients"
     left_out = [answer.name for answer in calibration.answers if not answer.offered]
     warnings = [

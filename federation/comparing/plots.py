@@ -59,7 +59,7 @@ def _scores(models: list[tuple[str, Scored]]) -> Figure:
 
 
 def _rounds(models: list[tuple[str, Scored]]) -> Figure:
-    figure, axes = _panel("Round", f"{models[0][1].trained.card.metric_name} on validation patients", height=2.2)
+    figure, axes = _panel("Round", f"Validation {models[0][1].trained.card.metric_name}", height=2.2)
     for kind, one in models:
         points = [(report.number, report.metric) for report in one.trained.rounds if report.metric is not None]
         axes.plot(*zip(*points, strict=True), label=kind, **_LINES[kind])
@@ -100,7 +100,8 @@ def _calibration(models: list[tuple[str, Scored]]) -> Figure:
 
 def _null(null: Null, metric: str) -> Figure:
     figure, axes = _panel(f"{metric} on the test patients", "Models", height=2.2)
-    axes.hist(null.shuffled, color=_LINES["Siloed"]["color"], label="Shuffled labels")
+    span = min(null.observed, *null.shuffled), max(null.observed, *null.shuffled)
+    axes.hist(null.shuffled, 30, span, color=_LINES["Siloed"]["color"], label="Shuffled labels")
     axes.axvline(null.observed, label="True labels", **_LINES["Federated"])
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper center", ncols=2, frameon=False)

@@ -18,6 +18,7 @@ from inference.evaluation.figures import SMALLEST_GROUP, TITLES, Evaluation
 from inference.examples import Split
 from inference.models.cards import save_model
 from inference.results import NOTICE
+from inference.verdicts import limits
 
 CHECKED_MODEL = "the default recipe's first round, whose exact head is the same pooled as federated"
 
@@ -35,7 +36,7 @@ class Report:
     null: Null | None
 
     def write(self, folder: Path) -> None:
-        data, federated = self.as_data(), self.comparison.federated.trained
+        data, task, federated = self.as_data(), self.setup.task, self.comparison.federated.trained
         save_model(folder / "model.safetensors", federated.card, federated.weights)
         (folder / "report.json").write_text(json.dumps(data, indent=1, allow_nan=False), encoding="utf-8")
         pages = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
@@ -45,6 +46,7 @@ class Report:
             titles=TITLES,
             plots=plots.draw(self.comparison, self.null),
             notice=NOTICE,
+            limits=() if task.estimates_age else limits(task, federated.card.calibration),
             minimum_patients=MINIMUM_PATIENTS,
             smallest_group=SMALLEST_GROUP,
         )

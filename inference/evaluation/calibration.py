@@ -96,7 +96,7 @@ class Calibration(BaseModel):
         present = offered & (scores >= [answer.threshold for answer in self.answers])
         doubtful = scores >= [answer.doubt for answer in self.answers]
         if task.multi_label:
-            return Calls(scores, present, offered & doubtful & ~present)
+            return Calls(scores, present, offered & doubtful & ~present if offered.any() else np.ones_like(present))
         settled = present.sum(axis=1, keepdims=True) == 1
         leading = scores >= np.sort(scores, axis=1)[:, -2:-1]  # the two highest
         return Calls(scores, present & settled, (doubtful | leading) & ~settled)

@@ -125,10 +125,7 @@ def _label_figures(task: Task, tally: Tally) -> dict[str, object]:
     labels = [_one_label(*one) for one in zip(task.labels, tables, tally.sums["scores"], strict=False)]
     findings = [one for one in labels if one.label != task.normal]
     averaged = findings if len(findings) == 1 else [one for one in labels if one.patients > 0]
-    rates = {
-        name: intervals.average((getattr(one, name) for one in averaged), independent=task.multi_label)
-        for name in _RATES
-    }
+    rates = {name: _mean_rate(task, averaged, name) for name in _RATES}
     recalls = [one.sensitivity for one in labels]
     if task.multi_label:
         recalls += [one.specificity for one in averaged]
@@ -143,6 +140,12 @@ def _label_figures(task: Task, tally: Tally) -> dict[str, object]:
         "inconclusive": intervals.proportion(inconclusive, inconclusive + conclusive),
         "conclusive_accuracy": intervals.proportion(correct, conclusive),
     }
+
+
+def _mean_rate(task: Task, labels: list[LabelFigures], name: str) -> Figure | None:
+    """A label that is never answered has no precision. In a mean it counts as zero, as leaving it out would flatter."""
+    missing = Figure(value=0, low=0, high=1) if name == "precision" and len(labels) > 1 else None
+    return intervals.average((getattr(one, name) or missing for one in labels), independent=task.multi_label)
 
 
 def _against_the_rest(confusion: Floats) -> Floats:

@@ -21,7 +21,7 @@ _LOG_SCALE_SD, _SHARED_SHIFT_SD, _CLASS_SHIFT_SD = 0.6, 3.0, 0.35
 _STRAY = 3e-4  # the least chance of any outcome, so that a few wrong labels or noised counts cannot flatten all scores
 
 _INCONCLUSIVE = 0.06  # the share of validation patients that thresholds of classes may leave without an answer
-_DEFAULT_LEVEL, _HIGHEST_LEVEL = 0.6, 0.75  # the threshold of a class among equally common ones
+_HIGHEST_LEVEL = 0.75  # a level is the threshold of a class among equally common ones
 
 _RAREST_FLAG = 0.02  # the share of films that even the rarest finding is flagged on
 _ZONE = 1.3  # a finding is present or inconclusive this many times as often as it is present
@@ -158,4 +158,4 @@ def _class_thresholds(pairs: Floats, edges: Floats, priors: Floats, normal: int)
 
     levels = np.linspace(even + 0.05, _HIGHEST_LEVEL, 41)
     measured = max((level for level in levels if answered(level) >= (1 - _INCONCLUSIVE) * patients), default=levels[0])
-    return thresholds(_shrunk(measured, _DEFAULT_LEVEL, patients))
+    return thresholds(_shrunk(measured, max(even + 0.1, 0.5), patients))

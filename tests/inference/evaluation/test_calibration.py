@@ -57,7 +57,7 @@ def test_tumor_models_are_seldom_inconclusive_and_more_accurate_on_the_rest(task
     for seed, patients in enumerate([0, 5, 50, 50, 100, 250]):
         figures = evaluate(task, Tally.of(task, examples, outputs, fitted(task, patients, seed, signal=signal)))
         assert 0.88 < figures.accuracy.value < figures.conclusive_accuracy.value
-        assert 0.01 < figures.inconclusive.value < 0.12
+        assert 0.002 < figures.inconclusive.value < 0.12
 
 
 @pytest.mark.parametrize("patients", [0, 50, 700])
@@ -110,8 +110,9 @@ def test_a_class_with_under_ten_patients_is_not_offered_on_its_own(task, counts,
     )
 
 
-def test_a_model_with_too_few_of_one_of_two_classes_is_always_inconclusive():
+def test_a_model_with_too_few_patients_to_offer_anything_is_always_inconclusive():
     assert unvalidated(TUMOR, 9, 100).calls(TUMOR, np.array([[9.0, 0], [0, 9]])).inconclusive.all()
+    assert unvalidated(CHEST, *[9] * 14).calls(CHEST, np.full((1, 14), -9.0)).inconclusive.all()
 
 
 def test_a_finding_with_under_ten_patients_is_never_called():

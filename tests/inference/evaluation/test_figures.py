@@ -136,3 +136,11 @@ def test_the_inconclusive_rate_and_the_accuracy_on_the_rest_are_those_of_the_cal
     calls = calibration.calls(TUMOR, outputs)
     assert ours.inconclusive.value == close(calls.inconclusive.mean())
     assert ours.conclusive_accuracy.value == close((calls.present == truth).all(axis=1)[~calls.inconclusive].mean())
+
+
+def test_a_class_that_is_never_answered_lowers_the_mean_precision():
+    task = TASKS["alzheimer"]
+    examples, truth, outputs = cohort(task, 90)
+    outputs[:, 2] = -99
+    exact = metrics.precision_score(truth.argmax(axis=1), outputs.argmax(axis=1), average="macro", zero_division=0)
+    assert evaluate(task, Tally.of(task, examples, outputs)).precision.value == close(exact)
