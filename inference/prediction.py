@@ -39,7 +39,8 @@ def predict(model: Model, study: Study, prepared: Prepared) -> Prediction:
     warnings += check_age(card.census, study) + check_sequence(card.census, study)
     scored = model.score(prepared)
     if task.estimates_age:
-        result = estimate_age(float(scored.outputs[0]), study.patient.age, card.evaluation and card.evaluation.mae)
+        error = card.evaluation.mae if card.evaluation else None
+        result = estimate_age(float(scored.outputs[0]), study.patient.age, error)
     else:
         result = judge(task, card.calibration, scored.outputs)
     warnings += scored.warnings + result.warnings + card.notes

@@ -118,8 +118,9 @@ def _dealt(experiment: Experiment, imported: Imported, progress: Progress) -> tu
     sites, left_out = eligible(dealt)
     if sum(count_patients(own, Split.TRAIN) > 0 for own in sites.values()) < 2:
         raise Refused(
-            f"A comparison needs two sites that train, each with {MINIMUM_PATIENTS} patients. Dealt by {experiment.split}, "
-            f"these {count_patients(imported.examples)} patients give fewer. Give more data, or deal it another way."
+            f"A comparison needs two sites that train, each with {MINIMUM_PATIENTS} patients. "
+            f"Dealt by {experiment.split}, these {count_patients(imported.examples)} patients give fewer. "
+            "Give more data, or deal it another way."
         )
     if not count_patients(studies_of(sites.values()), Split.TEST):
         raise Refused("There is no test patient. Mark some rows “test” in the split column, or remove that column.")

@@ -2,6 +2,7 @@
 
 from io import StringIO
 from math import ceil
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -11,12 +12,12 @@ from matplotlib.ticker import MaxNLocator
 from federation.comparing.comparison import Comparison, Scored
 from federation.comparing.significance import Null
 
-_LINES = {
+_LINES: dict[str, dict[str, Any]] = {
     "Siloed": {"color": "#9aa8b0", "linewidth": 1},
     "Federated": {"color": "#0f6b66", "linewidth": 2},
     "Pooled": {"color": "#c26a00", "linewidth": 1.5, "linestyle": "--"},
 }
-_STYLE = {"svg.fonttype": "none", "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+_STYLE: Any = {"svg.fonttype": "none", "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 _PANELS_A_ROW = 4
 
 
@@ -101,7 +102,7 @@ def _calibration(models: list[tuple[str, Scored]]) -> Figure:
 def _null(null: Null, metric: str) -> Figure:
     figure, axes = _panel(f"{metric} on the test patients", "Models", height=2.2)
     span = min(null.observed, *null.shuffled), max(null.observed, *null.shuffled)
-    axes.hist(null.shuffled, 30, span, color=_LINES["Siloed"]["color"], label="Shuffled labels")
+    axes.hist(null.shuffled, bins=30, range=span, color=_LINES["Siloed"]["color"], label="Shuffled labels")
     axes.axvline(null.observed, label="True labels", **_LINES["Federated"])
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper center", ncols=2, frameon=False)

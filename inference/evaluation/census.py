@@ -38,7 +38,7 @@ class Census(BaseModel):
         share = shares(examples)
         ages = np.array([-1 if one.age is None else min(one.age // AGE_STEP, AGE_BINS - 1) for one in examples])
         sums: list[ArrayLike] = [
-            [len(examples), share.sum(), share @ [one.slices >= VOLUME for one in examples]],
+            np.array([len(examples), share.sum(), share @ [one.slices >= VOLUME for one in examples]]),
             share @ truths(task, examples)[:, : len(_labels(task))],
             [share @ [one.sex == sex for one in examples] for sex in SEXES],
             [share @ [one.weighting == sequence for one in examples] for sequence in _SEQUENCES],
