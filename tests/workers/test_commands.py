@@ -54,13 +54,14 @@ def accepted(formats):
 def test_predict_scores_what_the_task_takes_and_refuses_the_rest(wardround, formats, accepted, task):
     code, out, _ = wardround("predict", "--task", task, "--json", *(formats / path for path in accepted))
     results = dict(zip(accepted, map(json.loads, out.splitlines()), strict=True))
-    wanted = HEADS if task == "alzheimer" else {path for path in accepted if accepted[path]} - HEADS
+    young = {path for path in HEADS if path.startswith("dicom")}  # aged 28 to 47, and the starter knows 60 and over
+    wanted = HEADS - young if task == "alzheimer" else {path for path in accepted if accepted[path]} - HEADS
     assert code == 0
     assert {path for path, result in results.items() if result["status"] == "done"} == wanted
     for path, result in results.items():
         assert bool(result["scores"]) == bool(result["model"]) == (not result["reason"]) == (path in wanted)
     if task == "alzheimer":
-        assert "proton density" in str(results["dicom-mr/ge-pd-axial"]["warnings"])
+        assert all("trained on people aged 60" in results[path]["reason"] for path in young)
         assert "left" in str(results["nifti/analyze-avg152T1.hdr"]["warnings"])
 
 
