@@ -16,7 +16,7 @@ const CHARTS = {
   scores: { datasets: [line("Mean", (week) => week.mean_score)], y: { beginAtZero: true } },
   agreement: {
     datasets: [line("Agreed", (week) => (week.reviewed ? week.agreed / week.reviewed : null))],
-    y: { min: 0, max: 1, ticks: { format: { style: "percent" } } },
+    y: { min: 0, max: 1, ticks: { stepSize: 0.25, format: { style: "percent", minimumFractionDigits: 0, maximumFractionDigits: 0 } } },
   },
 };
 

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.inference.models.cards import card_for
 
 from inference import vetting
 from inference.evaluation.figures import Evaluation
@@ -10,6 +9,7 @@ from inference.evaluation.intervals import Figure
 from inference.examples import Example, Split
 from inference.tasks import TASKS
 from inference.vetting import held_out, is_worse, validation_objection
+from tests.inference.models.cards import card_for
 
 TUMOR, AGE = TASKS["brain-tumor"], TASKS["brain-age"]
 

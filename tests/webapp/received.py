@@ -3,14 +3,14 @@
 import uuid
 
 from django.conf import settings
-from tests.inference.models.cards import card_for
-from tests.inference.training.people import COLUMNS, people, recipe_for
 
 from inference.examples import save_manifest
 from inference.models.cards import read_card, save_model
 from inference.models.layout import Layout
 from inference.prepared import VERSION
 from inference.tasks import TASKS
+from tests.inference.models.cards import card_for
+from tests.inference.training.people import COLUMNS, people, recipe_for
 from webapp.datasets.models import Dataset
 from webapp.global_models.actions import install
 

@@ -9,7 +9,7 @@ from webapp.studies import actions
 from webapp.studies.models import Analysis, Study
 from webapp.studies.pictures import save_heat
 
-HOT = (30, 200)  # the row and column of the one hot pixel
+HOT = (2, 13)  # the row and column of the one hot patch, of 14 pixels a side
 
 
 def upload(client, contents=(b"pixels",), key=None, **fields):
@@ -40,9 +40,9 @@ def analysed(client, result, **fields):
 
 
 def with_pictures(client, **outcome):
-    """A study of two slices, of which the second has a mask along its top and one hot pixel; and those slices."""
+    """A study of two slices, of which the second has a mask along its top and one hot patch; and those slices."""
     images = np.random.default_rng(0).integers(256, size=(2, SIZE, SIZE), dtype=np.uint8)
-    masks, heat = np.zeros_like(images, bool), np.zeros_like(images, np.float32)
+    masks, heat = np.zeros_like(images, bool), np.zeros((2, 16, 16), np.float32)
     masks[1, :50], heat[1, *HOT] = True, 1
     files = {"prepared": "p.safetensors", "heat": "h.safetensors", "slices": 2}
     study = finish(upload(client), Outcome(scored(Mass=0.9, Edema=0.012), **files, **outcome))

@@ -3,13 +3,13 @@
 import nibabel
 import numpy as np
 import pytest
-from tests.inference.models.cards import card_for
 
 from inference.models.cards import save_model
 from inference.models.layout import Layout
 from inference.reading import read_study
 from inference.scans import Patient
 from inference.tasks import TASKS
+from tests.inference.models.cards import card_for
 from tests.inference.reading.studies import AFFINE, HEAD, film, series, write
 from workers.children import engine
 

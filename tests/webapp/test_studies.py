@@ -16,6 +16,7 @@ from tests.webapp.studies import HOT, analysed, finish, scored, upload, with_pic
 from webapp.global_models.serving import served_version
 from webapp.studies.listing import ORDERS
 from webapp.studies.models import Analysis, Label, Study
+from webapp.studies.pictures import SCALE
 from webapp.uploads import _places
 
 MARKUP = "<script>alert(1)</script>"
@@ -144,8 +145,8 @@ def test_slices_masks_and_heat_are_served_to_those_signed_in(clinician, caller):
         return np.asarray(Image.open(io.BytesIO(clinician.get(second[layer], HTTP_ACCEPT="image/png").content)))
 
     assert np.array_equal(picture("image"), images[1])
-    assert picture("mask")[0, 0, 3] > 0 == picture("mask")[-1, -1, 3]
-    assert np.array_equal(np.argwhere(picture("heat")[..., 3]), [HOT])
+    assert np.argwhere(picture("mask")[..., 3])[:, 0].mean() / SCALE == pytest.approx(50, abs=1)
+    assert np.argwhere(picture("heat")[..., 3]).mean(axis=0) == pytest.approx((np.array(HOT) + 0.5) * 14, abs=1)
     assert caller(None).get(second["image"]).status_code == 401
     assert clinician.get(second["image"].replace("/1/", "/2/")).status_code == 404
 

@@ -20,7 +20,9 @@ def about_model(version: str) -> list[str]:
     if not (model := find(version)):
         return []
     card, here = model.card, model.measurement and model.measurement.evaluation
-    sentences = ["{Origin}: {Trained on}.".format_map(card_facts(model))]
+    sentences = ["{Origin}. It learned from {Trained on}.".format_map(card_facts(model))]
+    if card.synthetic:
+        sentences.append("This task is synthetic: those were generated phantoms.")
     sentences.append(_at_this_hospital(here) if here else "It has not been tested on this hospital's patients.")
     judged = Label.objects.filter(task=card.task, analysis__model=version)
     counts = judged.aggregate(all=Count("agrees"), agreed=Count("pk", Q(agrees=True)))

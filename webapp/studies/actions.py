@@ -16,7 +16,7 @@ from webapp.accounts.models import User
 from webapp.errors import Conflict
 from webapp.events.actions import publish
 from webapp.events.models import Topic
-from webapp.global_models.serving import served_version
+from webapp.global_models.serving import find, served_version
 from webapp.studies.labels import agreement, checked_labels, model_answer
 from webapp.studies.listing import restate
 from webapp.studies.models import Analysis, Label, Status, Study
@@ -130,6 +130,7 @@ def finish(analysis: Analysis, outcome: Outcome) -> None:
         model=result.model or "",
         verdict=result.verdict or "",
         score=_leading_score(result),
+        warned=_is_warned(result),
         series=[asdict(one) for one in outcome.series],
         prepared=outcome.prepared,
         heat=outcome.heat,
@@ -137,6 +138,11 @@ def finish(analysis: Analysis, outcome: Outcome) -> None:
         oriented=outcome.oriented,
     )
     _changed(analysis)
+
+
+def _is_warned(result: Result) -> bool:
+    model = find(result.model or "")
+    return bool(set(result.warnings) - set(model.card.notes if model else ()))
 
 
 def _leading_score(result: Result) -> float | None:

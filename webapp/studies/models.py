@@ -88,10 +88,16 @@ class Study(models.Model):
         return self.patient_name or self.patient_id or self.reference or self.source or "Unnamed study"
 
     @property
+    def age_in_words(self) -> str:
+        if self.age is None:
+            return ""
+        return f"{int(self.age)} years" if self.age >= 2 else f"{int(self.age * 12)} months"
+
+    @property
     def facts(self) -> list[str]:
         """What else tells it from other studies."""
-        age = "" if self.age is None else f"{self.age:.3g} y"
-        return [fact for fact in (self.patient_id, age, self.sex, self.reference) if fact and fact != self.title]
+        facts = (self.patient_id, self.age_in_words, self.sex, self.reference)
+        return [fact for fact in facts if fact and fact != self.title]
 
     @property
     def label(self) -> "Label | None":
@@ -115,6 +121,7 @@ class Analysis(Job):
     )  # the one that scored it; this and the next two are the result's
     verdict = models.CharField(max_length=12, choices=Verdict, blank=True)
     score = models.FloatField(null=True)  # the highest finding's, or an estimate's gap in years
+    warned = models.BooleanField(default=False)  # of more than what the model's card says of every result
     series = models.JSONField(default=list)  # of inference.scans.Series
     result = models.JSONField(null=True)  # an inference.results.Result
     prepared = models.CharField(max_length=100, blank=True)  # a file in the study's folder

@@ -11,7 +11,7 @@ from safetensors import safe_open
 from safetensors.numpy import save
 
 from inference.files import write_atomically
-from inference.prepared import read_slice
+from inference.prepared import SIZE, read_slice
 
 Pixels = NDArray[np.uint8]
 
@@ -30,7 +30,7 @@ def png(pixels: Pixels) -> bytes:
 
 
 def save_heat(path: Path, heat: NDArray[np.float32]) -> None:
-    """`heat` is (slices, rows, columns), from 0 to 1, and covers the same frame as the prepared slices."""
+    """`heat` is (slices, rows, columns), from 0 to 1, on a grid of any size over the prepared slices."""
     write_atomically(path, save({"heat": np.ascontiguousarray((heat.clip(0, 1) * 255).round(), np.uint8)}))
 
 
@@ -39,18 +39,19 @@ def image_layer(prepared: Path, index: int) -> Pixels:
 
 
 def mask_layer(prepared: Path, index: int) -> Pixels:
-    """A solid outline around a faint fill, on a transparent ground."""
+    """An outline on a transparent ground. A fill would tint the anatomy."""
     small = Image.fromarray(read_slice(prepared, index)[1].astype(np.uint8) * 255)
     large = small.resize((small.width * SCALE, small.height * SCALE), Image.Resampling.BICUBIC)
     level = np.asarray(large.filter(ImageFilter.BoxBlur(2)))
     overlay = np.full((*level.shape, 4), (*MASK_COLOUR, 0), np.uint8)
-    overlay[..., 3] = np.select([level > 180, level > 75], [12, 255], 0)
+    overlay[..., 3] = np.where((level > 75) & (level <= 180), 255, 0)
     return overlay
 
 
 def heat_layer(heat: Path, index: int) -> Pixels:
     with safe_open(heat, "numpy") as file:
-        level = file.get_slice("heat")[index]
+        coarse = Image.fromarray(file.get_slice("heat")[index])
+    level = np.asarray(coarse.resize((SIZE, SIZE), Image.Resampling.BICUBIC))
     stops = np.linspace(0, 255, len(HEAT_COLOURS))
     return np.stack([np.interp(level, stops, channel) for channel in HEAT_COLOURS.T], axis=-1).astype(np.uint8)
 

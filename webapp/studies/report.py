@@ -58,7 +58,7 @@ def _patient(analysis: Analysis) -> Iterator[Flowable]:
     facts = {
         "Patient": study.patient_name,
         "Patient id": study.patient_id or "not given",
-        "Age": "" if study.age is None else f"{study.age:.3g} years",
+        "Age": study.age_in_words,
         "Sex": study.get_sex_display(),
         "Reference": study.reference,
         "Sent as": study.source,

@@ -22,7 +22,7 @@ from webapp.studies.serializers import AnalysisSerializer
 
 OTHERS_SHOWN = 8
 FILTERS = [
-    ("task", "Kind of study", [("", "All kinds"), *task_choices()]),
+    ("task", "Kind of study", [("", "All tasks"), *task_choices()]),
     ("verdict", "Result", [("", "Any result"), *Verdict.choices]),
     ("status", "Status", [("", "Any status"), *Status.choices]),
     ("review", "Review", [("", "Any review"), *Review.choices]),
