@@ -10,12 +10,12 @@ from starlette.staticfiles import StaticFiles
 from webapp.body_limit import limit_bodies
 from webapp.events.consumers import EventConsumer
 from webapp.home import InstallationRole
-from webapp.mailbox import exchange, transfers
+from webapp.mailbox import urls as mailbox
 
 _static = StaticFiles(directory=settings.ASSETS / "static", packages=[("drf_spectacular_sidecar", "static")])
 _routes = [
     Mount("/static", _static),
-    *(exchange.routes + transfers.routes if settings.ROLE is InstallationRole.COORDINATOR else []),
+    *(mailbox.routes if settings.ROLE is InstallationRole.COORDINATOR else []),
 ]
 
 application = ProtocolTypeRouter(

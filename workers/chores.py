@@ -15,7 +15,7 @@ from webapp.enrollments.models import Enrollment
 from webapp.global_models.models import Measurement
 from webapp.home import InstallationRole
 from webapp.jobs import Job
-from webapp.mailbox.signed import forget_old_nonces
+from webapp.mailbox.seals import forget_old_nonces
 from webapp.membership.actions import check_in
 from webapp.membership.models import Membership
 from webapp.notices.mail import mail_notices

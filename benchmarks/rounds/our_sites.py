@@ -27,8 +27,6 @@ from federation.secure_sum.site import SecureSumMod
 from federation.wire import body_of
 from webapp.home import Home
 
-CHECK_IN_SECONDS = 3
-
 
 def site_app(job: Job, plan: Plan, site: int, key: SigningKey) -> ClientApp:
     app, step = ClientApp(mods=[SecureSumMod(plan, key, job.patients(site))]), job.step()
@@ -69,7 +67,7 @@ def check_in(link: Link, plan: Plan) -> None:
     while True:
         with suppress(LinkError):
             link.check_in(CheckIn(standings=(standing,), models=()))
-        time.sleep(CHECK_IN_SECONDS)
+        time.sleep(max(2, len(plan.roster) / 4))  # as often as a site does, unless many share this machine
 
 
 def fail(error: threading.ExceptHookArgs) -> None:

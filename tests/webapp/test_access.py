@@ -12,7 +12,6 @@ from webapp.errors import no_such_endpoint
 
 # A route that is named nowhere here must be for a site's admins, or for the coordinator's users, alone.
 OPEN = "|api/|sign-in/|sign-out/|inactive/|setup/|api/v1/setup/"
-SIGNED = "federation/v1/.*"  # for sites, by their keys, and for no user
 EVERYONE = "account/|password/|api/v1/(tokens/.*|schema/|docs/|notices/)"
 CLINICIANS = r"(studies|models)/.*|api/v1/(studies/.*|tasks/|models/([0-9a-f]{12}/)?)"
 SAMPLES = (str(uuid.UUID(int=1)), "999", "0" * 12, "0" * 64, "image", "sample")
@@ -31,8 +30,6 @@ def sample(parameter):
 
 
 def may(role, path):
-    if re.fullmatch(SIGNED, path):
-        return False
     return bool(re.fullmatch(f"{EVERYONE}|{CLINICIANS}", path)) if role == "clinician" else role is not None
 
 

@@ -5,15 +5,16 @@ from dataclasses import replace
 from datetime import timedelta
 from uuid import UUID
 
+import httpx
 import pytest
 from django.conf import settings
-from django.test import Client
 from django.utils import timezone
 
 from federation.checkins import Bulletin, CheckIn, Joining, Standing
 from federation.invitations import Invitation
 from federation.keys import SigningKey, is_signed_by
 from federation.signing import PREFIX, REQUEST_HEADER, RESPONSE_HEADER, Seal, response_statement
+from tests.webapp.wire import Wire
 from webapp.mailbox.messages import RunMailbox
 from webapp.runs.models import Run
 from webapp.sites.models import Site
@@ -29,10 +30,12 @@ class Hospital:
 
     def post(self, path, body=b"", header=None):
         header = header or self.header(path, body)
-        client = Client(SERVER_NAME="127.0.0.1", enforce_csrf_checks=True)
-        response = client.post(f"/{PREFIX}{path}", body, "application/octet-stream", headers={REQUEST_HEADER: header})
+        with httpx.Client(transport=Wire()) as client:
+            response = client.post(f"http://127.0.0.1/{PREFIX}{path}", content=body, headers={REQUEST_HEADER: header})
         statement = response_statement(header, response.status_code, response.content)
-        assert is_signed_by(settings.HOME.signing_key().public, bytes.fromhex(response[RESPONSE_HEADER]), statement)
+        assert is_signed_by(
+            settings.HOME.signing_key().public, bytes.fromhex(response.headers[RESPONSE_HEADER]), statement
+        )
         return response
 
     def join(self, invited):

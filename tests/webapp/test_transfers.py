@@ -1,17 +1,13 @@
-"""Messages and models between the real link and the real mailbox, over a wire that a test can cut or tamper with."""
+"""Messages and models between the real link and the real mailbox."""
 
-import asyncio
 from contextlib import suppress
 from uuid import uuid4
 
 import httpx
 import numpy as np
 import pytest
-from asgiref.sync import async_to_sync
 from django.conf import settings
-from django.core.handlers.asgi import ASGIHandler
 from django.utils import timezone
-from starlette.routing import Router
 
 from federation.courier import Courier
 from federation.invitations import Coordinator
@@ -24,71 +20,18 @@ from federation.secure_sum.steps import largest_request
 from federation.wire import decode
 from inference.files import write_atomically
 from tests.webapp.roster import Roster
-from webapp.body_limit import limit_bodies
-from webapp.mailbox import exchange, transfers
+from tests.webapp.wire import Wire
 from webapp.mailbox.messages import RunMailbox, waiting_message
 from webapp.mailbox.models import Nonce
 from webapp.runs.models import Run
 from webapp.sites.actions import revoke
 from webapp.sites.models import Site
 
-CHUNK = 100_000
 SIZE = 3 * PIECE_BYTES + 17
 
 
 def random_bytes(size=SIZE, seed=0):
     return np.random.default_rng(seed).integers(0, 256, size, np.uint8)
-
-
-class Wire(httpx.BaseTransport):
-    """Calls the web application in this thread. `tamper` gets each large body, and cuts it by making it shorter."""
-
-    def __init__(self):
-        self.application = Router(exchange.routes + transfers.routes, default=limit_bodies(ASGIHandler()))
-        self.tamper = lambda body: body
-        self.moved = 0  # bytes of large bodies
-        self.requests = []
-
-    def handle_request(self, request):
-        self.requests.append(request)
-        body = self._carried(request.read())
-        sent = async_to_sync(self._call)(request, body)
-        if len(body) < len(request.content):
-            raise httpx.WriteError("cut")
-        start, *parts = sent
-        answer = b"".join(part.get("body", b"") for part in parts)
-        return httpx.Response(start["status"], headers=start["headers"], content=self._chunks(answer))
-
-    def _carried(self, body):
-        if len(body) > 10_000:
-            body = self.tamper(body)
-            self.moved += len(body)
-        return body
-
-    def _chunks(self, whole):
-        body = self._carried(whole)
-        yield from (body[at : at + CHUNK] for at in range(0, len(body), CHUNK))
-        if len(body) < len(whole):
-            raise httpx.ReadError("cut")
-
-    async def _call(self, request, body):
-        events = [
-            {"type": "http.request", "body": body[at : at + CHUNK], "more_body": True}
-            for at in range(0, len(body), CHUNK)
-        ]
-        events.append({"type": "http.request" if len(body) >= len(request.content) else "http.disconnect"})
-        sent = []
-
-        async def receive():
-            return events.pop(0) if events else await asyncio.Future()
-
-        async def send(event):
-            sent.append(event)
-
-        headers = [(name.lower(), value) for name, value in request.headers.raw]
-        scope = {"type": "http", "method": "POST", "path": request.url.path, "query_string": b"", "headers": headers}
-        await self.application(scope, receive, send)
-        return sent
 
 
 class Rig:

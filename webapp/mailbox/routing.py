@@ -1,24 +1,27 @@
-"""A run's traffic takes routes beside Django's handler.
+"""Sites' requests take routes beside Django's handler.
 
 That spools and copies a body, and gives each request a thread and a connection to the database of its own. Together
-with its middleware, these would take longer than all the rest of a round.
+with its middleware, these took more of the web process's time than a round's own work.
 """
 
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from asgiref.sync import sync_to_async
+from django.conf import settings
 from django.db import Error, connection
+from pydantic import ValidationError
 from starlette.middleware import Middleware
 from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from federation.signing import PREFIX, BadSignature
+from federation.plans import Data
+from federation.signing import REQUEST_HEADER, RESPONSE_HEADER, BadSignature, response_statement
 from inference.errors import Refused
 from webapp.body_limit import limit_bodies
-from webapp.mailbox.signed import View, open_seal, sender, signed_answer
+from webapp.mailbox.seals import open_seal, sender
 
 Result = TypeVar("Result")
 
@@ -33,10 +36,23 @@ def in_database(function: Callable[..., Result], *arguments: Any) -> Result:
         raise
 
 
-def signed_route(path: str, view: View) -> Route:
+def signed_route(path: str, view: Callable[..., Awaitable[Data | None]]) -> Route:
+    """The view gets the request's seal and body, and its answer is signed."""
+
     async def endpoint(request: Request) -> Response:
         body = await request.body()
-        return Response(*await signed_answer(view, request.headers, request.scope["path"], body, request.path_params))
+        try:
+            answer = await view(open_seal(request.headers, request.scope["path"], body), body, **request.path_params)
+            response = Response(answer.model_dump_json() if answer else b"", media_type="application/json")
+        except (BadSignature, Refused) as error:
+            response = JSONResponse({"detail": str(error)}, 403)
+        except ValidationError:
+            response = JSONResponse({"detail": "The coordinator runs another release of Wardround."}, 400)
+        statement = response_statement(
+            request.headers.get(REQUEST_HEADER, ""), response.status_code, bytes(response.body)
+        )
+        response.headers[RESPONSE_HEADER] = settings.HOME.signing_key().sign(statement).hex()
+        return response
 
     return _route(path, endpoint, Middleware(limit_bodies))
 
@@ -61,4 +77,4 @@ def _route(path: str, endpoint: Callable[[Request], Awaitable[Response]], *middl
         """The site will call again."""
 
     quiet = Middleware(ExceptionMiddleware, handlers={ClientDisconnect: gone})
-    return Route(f"/{PREFIX}runs/{{run:uuid}}/{path}", endpoint, methods=["POST"], middleware=[*middleware, quiet])
+    return Route(path, endpoint, methods=["POST"], middleware=[*middleware, quiet])

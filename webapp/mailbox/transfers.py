@@ -15,20 +15,20 @@ from federation.buffers import Buffer, digest
 from federation.parcels import PIECE_BYTES, Manifest
 from inference.errors import Refused
 from webapp.mailbox import messages
-from webapp.mailbox.routing import in_database, transfer_route
+from webapp.mailbox.routing import in_database
 from webapp.mailbox.shelf import Shelf
 from webapp.sites.models import Site
 
 _BLOCK_BYTES = 2**18  # sent at once; TLS keeps a buffer of this size for each connection
 
 
-async def _message(request: Request, site: Site, run: UUID, message: UUID, first: int, end: int) -> Response:
+async def send_message(request: Request, site: Site, run: UUID, message: UUID, first: int, end: int) -> Response:
     response = _send(await in_database(messages.values_for, site, run, message), first, end)
     await in_database(messages.count_download, site, run, int(response.headers["Content-Length"]))
     return response
 
 
-async def _model(request: Request, site: Site, run: UUID, first: int, end: int) -> Response:
+async def send_model(request: Request, site: Site, run: UUID, first: int, end: int) -> Response:
     return _send(await in_database(messages.model_file, run), first, end)
 
 
@@ -45,7 +45,7 @@ def _send(path: Path, first: int, end: int) -> Response:
     return StreamingResponse(read(), headers={"Content-Length": str(max(blocks.stop - blocks.start, 0))})
 
 
-async def _reply(request: Request, site: Site, run: UUID, message: UUID, first: int) -> Response:
+async def take_reply(request: Request, site: Site, run: UUID, message: UUID, first: int) -> Response:
     manifest = await in_database(messages.offered_values, site, run, message)
     with Shelf(run).upload(message) as file:
         if first * PIECE_BYTES > os.fstat(file.fileno()).st_size:
@@ -76,10 +76,3 @@ def _keep(file: BinaryIO, manifest: Manifest, index: int, piece: Buffer) -> None
     file.seek(index * PIECE_BYTES)
     file.write(piece.data)
     file.flush()
-
-
-routes = [
-    transfer_route("messages/{message:uuid}/{first:int}/{end:int}", _message),
-    transfer_route("replies/{message:uuid}/{first:int}", _reply),
-    transfer_route("model/{first:int}/{end:int}", _model),
-]

@@ -1,3 +1,3 @@
 from webapp.urls.common import routes
 
-urlpatterns = routes("sites", "runs", "mailbox", home="runs")
+urlpatterns = routes("sites", "runs", home="runs")
