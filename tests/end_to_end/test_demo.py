@@ -1,13 +1,32 @@
-"""The demo, and a hospital that joins it from the browser."""
+"""The demo, the journeys of a clinician and an admin at its hospital, and a hospital that joins it."""
 
+import contextlib
 import csv
 import json
+import os
 import shutil
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from types import SimpleNamespace
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.end_to_end.installations import PASSWORD, Api, files_holding, follow, free_ports, phantom, sign_in, until
+from tests.end_to_end import journeys
+from tests.end_to_end.installations import (
+    PASSWORD,
+    WARDROUND,
+    Api,
+    files_holding,
+    follow,
+    free_ports,
+    phantom,
+    sign_in,
+    until,
+)
 
 MARKER = "zq7marker"
 
@@ -17,13 +36,107 @@ def ready(demo):
     return json.loads((demo.home / "demo.json").read_text())
 
 
-def test_the_demo_trains_on_phantoms_stops_on_ctrl_c_and_keeps_its_data(programs):
+@pytest.fixture(scope="module")
+def phantoms(programs):
+    """The demo with one hospital, once its run has finished."""
     demo = programs.start("phantoms", "demo", "--sites", 1, "--port", free_ports(3))
-    before = ready(demo)
-    coordinator, site = Api(**before["coordinator"]), Api(**before["sites"][0])
+    listed = ready(demo)
+    coordinator, site = Api(**listed["coordinator"]), Api(**listed["sites"][0])
+    run = until(lambda: coordinator.read("runs/", status="finished")["results"])[0]
+    return SimpleNamespace(demo=demo, listed=listed, coordinator=coordinator, site=site, run=run)
+
+
+@pytest.fixture
+def page(new_page):
+    """Any error on its console fails the test."""
+    page, errors = new_page(), []
+    page.on("console", lambda line: line.type == "error" and errors.append((line.text, line.location)))
+    yield page
+    assert not errors
+
+
+def signed_in(page, phantoms, user):
+    return sign_in(page, phantoms.site.url, user, phantoms.listed["sites"][0]["passwords"][user])
+
+
+def test_a_clinicians_day(phantoms, page, tmp_path):
+    site, file = phantoms.site, tmp_path / "model.safetensors"
+    file.write_bytes(site.get(f"models/{phantoms.run['model']}/export/").content)
+    model = f"models/{site.do('models/import/', files={'file': journeys.edited(file).read_bytes()})['version']}/"
+    assert site.when(model, "status", "accepted", "held_back")["served"]
+    journeys.a_clinicians_day(signed_in(page, phantoms, "clinician"), tmp_path)
+    site.do(f"{model}roll-back/")
+
+
+def test_an_admin_looks_after_the_models(phantoms, page, tmp_path):
+    site, fields = phantoms.site, {"name": "Held out", "task": "phantom", "confirm": "true"}
+    dataset = site.do(
+        "datasets/", data=fields, files={"files": ("a.zip", journeys.phantoms_to_test_on(range(800, 810)))}
+    )
+    site.result(site.upload("phantom", phantom(900, True)))
+    assert site.when(f"datasets/{dataset['id']}/", "status", "ready", "refused", "failed")["status"] == "ready"
+    journeys.an_admin_looks_after_the_models(signed_in(page, phantoms, "admin"), phantoms.run["model"], tmp_path)
+
+
+def test_an_admins_first_day(phantoms, programs, page, tmp_path):
+    hospital = programs.start("empty", "serve", "--role", "site", "--port", free_ports(), "--lazy")
+    journeys.an_admins_first_day(page, hospital.printed(r"(http\S+secret=\w+)\n")[1], phantoms.coordinator, tmp_path)
+    hospital.end()
+
+
+@contextlib.contextmanager
+def losing_the_first_upload(url):
+    """The address of a proxy that passes every request on, and loses the answer to the first POST."""
+    answers = []
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            answer = httpx.request(
+                self.command, url + self.path, content=body, headers=self.headers.items(), trust_env=False, timeout=60
+            )
+            answers.append(self.command)
+            if self.command == "GET" or answers.count("POST") > 1:
+                self.send_response(answer.status_code)
+                self.send_header("Content-Type", answer.headers["Content-Type"])
+                self.end_headers()
+                self.wfile.write(answer.content)
+
+        do_GET = do_POST
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_the_upload_command_retries_without_making_a_study_twice(phantoms, tmp_path):
+    def upload(url, token):
+        command = [WARDROUND, "upload", url, tmp_path, "--task", "phantom"]
+        return subprocess.run(command, capture_output=True, text=True, env={**os.environ, "WARDROUND_TOKEN": token})
+
+    (tmp_path / "folder").mkdir()
+    files = {"1.png": phantom(921, True), "2.png": phantom(1, True)[:200], "folder/3.png": phantom(922, False)}
+    for name, content in {**files, "folder/notes.txt": b"Not a scan."}.items():
+        (tmp_path / name).write_bytes(content)
+    before = phantoms.site.read("studies/")["count"]
+    with losing_the_first_upload(phantoms.site.url) as url:
+        ended = upload(url, phantoms.site.token)
+    assert (ended.returncode, "3/3" in ended.stderr) == (0, True), ended.stderr
+    rows = list(csv.DictReader(ended.stdout.splitlines()))
+    assert [Path(row["source"]).name for row in rows] == ["1.png", "2.png", "folder"]
+    assert [row["status"] for row in rows] == ["done", "refused", "done"]
+    assert float(rows[0]["lesion"]) > float(rows[2]["lesion"])
+    assert phantoms.site.read("studies/")["count"] == before + 3
+    wrong = upload(phantoms.site.url, "wrong")
+    assert (wrong.returncode, wrong.stderr) == (2, "wardround: The token is wrong or has been revoked.\n")
+
+
+def test_the_demo_trains_on_phantoms_stops_on_ctrl_c_and_keeps_its_data(programs, phantoms):
+    demo, before, site, run = phantoms.demo, phantoms.listed, phantoms.site, phantoms.run
+    runs = [one["id"] for one in phantoms.coordinator.read("runs/")["results"]]
     assert before["sites"][0]["passwords"]["clinician"] in demo.log.read_text()
     assert site.read("membership/")["url"].startswith("https://")
-    run = until(lambda: coordinator.read("runs/", status="finished")["results"])[0]
     study = site.upload("phantom", phantom(901, True))
     assert site.result(study)["model"] == run["model"]
     demo.end()
@@ -33,7 +146,7 @@ def test_the_demo_trains_on_phantoms_stops_on_ctrl_c_and_keeps_its_data(programs
     after = ready(demo)
     coordinator, site = Api(**after["coordinator"]), Api(**after["sites"][0])
     assert after["sites"][0]["passwords"] == before["sites"][0]["passwords"]
-    assert [one["id"] for one in coordinator.read("runs/")["results"]] == [run["id"]]
+    assert [one["id"] for one in coordinator.read("runs/")["results"]] == runs
     assert site.result(study)["model"] == run["model"]
     assert site.read("membership/")["problem"] == ""
     demo.end()
@@ -62,12 +175,12 @@ def marked_films(data, folder):
     return folder
 
 
-def analyse(page, task, control, path):
+def analyse(page, task, path):
     follow(page, "Studies")
-    page.get_by_label(control).set_input_files(path)
+    page.get_by_label("Choose files").set_input_files(path)
     page.get_by_label("Task").select_option(task)
     page.get_by_role("button", name="Analyse").click()
-    expect(page.locator("#result, .note.error:visible")).to_be_visible(timeout=240_000)
+    expect(page.locator("#result, [role=alert]:visible")).to_be_visible(timeout=240_000)
 
 
 @pytest.mark.timeout(1200)
@@ -134,12 +247,19 @@ def test_a_hospital_joins_trains_and_gets_results_from_the_new_models(data, prog
     coordinator = Api(**running["coordinator"])
     newest = {one["task"]: one["model"] for one in coordinator.read("runs/", status="finished")["results"][::-1]}
     assert newest["chest-xray"] == coordinator.read(f"runs/{run}/")["model"]
-    for task, control, path, labels in (
-        ("alzheimer", "Choose a folder", "dicom-mr/siemens-mprage-sag-j2k", 3),
-        ("chest-xray", "Choose files", "dicom-xr/cr-pa-mono1-15bit-j2k.dcm", 14),
+    for task, path, slices in (
+        ("chest-xray", "dicom-xr/cr-pa-mono1-15bit-j2k.dcm", 1),
+        ("alzheimer", "nifti/derived-sagittal-PIL-qform-only.nii.gz", 24),
     ):
-        analyse(site, task, control, data / "formats" / path)
+        site.goto(f"http://127.0.0.1:{port + 4}/models/{newest[task]}/")
+        if site.get_by_role("button", name="Accept it anyway").count():  # so few patients can make a worse model
+            site.get_by_role("button", name="Accept it anyway").click()
+        expect(site.get_by_role("heading", level=1)).to_contain_text("Served")
+        analyse(site, task, data / "formats" / path)
         expect(site.locator("#result")).to_contain_text(newest[task])
-        expect(site.locator("#result meter")).to_have_count(labels)
+        expect(site.locator("img.mask")).to_have_count(slices)
         expect(site.locator("img.mask:visible")).to_have_js_property("naturalWidth", 672)
+    site.get_by_role("application").press("ArrowUp")
+    expect(site.get_by_alt_text("Slice 14, as the model saw it")).to_be_visible()
+    expect(site.locator(".side")).to_have_text(["A", "P", "R", "L"])
     assert not files_holding(MARKER, demo.home / "coordinator")

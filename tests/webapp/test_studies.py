@@ -243,3 +243,4 @@ def test_deleting_a_study_leaves_nothing_of_it(clinician, settings, django_captu
         assert clinician.delete(f"/api/v1/studies/{study.pk}/").status_code == 204
     assert (study.folder.exists(), cached.exists()) == (False, False)
     assert [model.objects.count() for model in (Study, Analysis, Label)] == [0, 0, 0]
+    assert clinician.get(f"/studies/{study.pk}/", headers={"HX-Request": "true"})["HX-Redirect"] == "/studies/"

@@ -3,6 +3,7 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 
 from inference.limits import MAX_BYTES, MAX_FILES, in_words
 from webapp.accounts.access import ADMINS, CLINICIANS, has_role, requires
@@ -49,6 +50,8 @@ def worklist(request: HttpRequest) -> HttpResponse:
 @requires(CLINICIANS)
 def study(request: HttpRequest, pk: UUID, analysis: UUID | None = None) -> HttpResponse:
     socket = socket_path(Topic.STUDIES, pk)
+    if "HX-Request" in request.headers and not Study.objects.filter(pk=pk).exists():  # deleted while it was open
+        return HttpResponse(headers={"HX-Redirect": reverse("studies")})
     found = get_object_or_404(Study, pk=pk)
     shown = get_object_or_404(found.analyses, pk=analysis or found.latest_id)
     others = Study.objects.exclude(pk=pk)
