@@ -27,6 +27,7 @@ class Answers:
         self._plan, self._folder = plan, folder
         self._layout = Layout(TASKS[plan.task], plan.recipe)
         self.trainer = LocalTrainer(TASKS[plan.task], plan.recipe, examples, progress)
+        self.rows = self.trainer.census.studies
 
     def summary(self, question: Question, weights: Weights) -> Contribution:
         return statistics(self.trainer.summary().vector())

@@ -14,6 +14,7 @@ from federation.answers import Answers, statistics
 from federation.keys import SigningKey
 from federation.own_results import OwnResults
 from federation.plans import MINIMUM_PATIENTS, Plan
+from federation.private.answers import PrivateAnswers
 from federation.questions import Question, Topic
 from federation.refusals import Refusal, RefusalError, require
 from federation.secure_sum.contributions import Contribution, contribution, weights_of
@@ -33,17 +34,15 @@ logger = logging.getLogger(__name__)
 
 def client_app(plan: Plan, key: SigningKey, examples: Sequence[Example], progress: Progress, folder: Path) -> ClientApp:
     """The folder is for what the site keeps of this run."""
-    task, trains = TASKS[plan.task], plan.node_of(key.public) in plan.trainers.keys
-    if not trains:
+    if plan.node_of(key.public) not in plan.trainers.keys:
         examples = [replace(example, split=Split.TEST) for example in examples]
-    answers = Answers(plan, examples, progress, folder)
-    trainer = answers.trainer
+    answers = _answers(plan, examples, progress, folder)
 
     def guard(message: Message, context: Context, call_next: ClientAppCallable) -> Message:
         """Flower's own runtime would send an exception's text to the coordinator, so none may pass."""
         try:
             require(plan.preprocessing == prepared.VERSION, Refusal.OTHER_PREPROCESSING)
-            require(trainer.patients >= MINIMUM_PATIENTS, Refusal.TOO_FEW_PATIENTS)
+            require(answers.trainer.patients >= MINIMUM_PATIENTS, Refusal.TOO_FEW_PATIENTS)
             return call_next(message, context)
         except RefusalError as error:
             logger.warning("Refused a request of run %s: %s", plan.run, error)
@@ -51,17 +50,6 @@ def client_app(plan: Plan, key: SigningKey, examples: Sequence[Example], progres
         except Exception:
             logger.exception("Could not answer a request of run %s", plan.run)
             return Message(as_error(Refusal.LOCAL_FAILURE), reply_to=message)
-
-    def test(question: Question, weights: Weights) -> Contribution:
-        federated = trainer.tally(weights, Split.TEST, question.calibration)
-        siloed = Tally.from_vector(task, np.zeros(Tally.size(task)))
-        if plan.siloed and len(plan.trainers.keys) > 1 and federated.patients and trainer.census.studies > 1:
-            own_progress: Progress = lambda _, done, total: progress("Training the siloed model", done, total)  # noqa: E731
-            card, own = train_alone(plan, examples, own_progress, folder / "siloed")
-            siloed = trainer.tally(own, Split.TEST, card.calibration)
-        shown = [evaluate(task, tally) if tally.patients else None for tally in (federated, siloed)]
-        OwnResults(federated=shown[0], siloed=shown[1]).save(folder)
-        return statistics(np.concatenate([federated.vector(), siloed.vector()]), answers.figures(federated))
 
     def handler(answer: Callable[[Question, Weights], Contribution]) -> ClientAppCallable:
         def handle(message: Message, context: Context) -> Message:
@@ -72,8 +60,38 @@ def client_app(plan: Plan, key: SigningKey, examples: Sequence[Example], progres
 
         return handle
 
-    app = ClientApp(mods=[guard, SecureSumMod(plan, key, trainer.census.studies)])
+    app = ClientApp(mods=[guard, SecureSumMod(plan, key, answers.rows)])
     for topic in Topic:
-        answer = test if topic is Topic.TEST else getattr(answers, topic.action)
-        getattr(app, topic.category)(topic.action)(handler(answer))
+        if answer := getattr(answers, topic.action, None):
+            getattr(app, topic.category)(topic.action)(handler(answer))
     return app
+
+
+class _ExactAnswers(Answers):
+    """With the test, which trains the siloed model on the other answers."""
+
+    def __init__(self, plan: Plan, examples: Sequence[Example], progress: Progress, folder: Path) -> None:
+        super().__init__(plan, examples, progress, folder)
+        self._examples, self._progress = examples, progress
+
+    def test(self, question: Question, weights: Weights) -> Contribution:
+        plan, task, trainer = self._plan, TASKS[self._plan.task], self.trainer
+        federated = trainer.tally(weights, Split.TEST, question.calibration)
+        siloed = Tally.from_vector(task, np.zeros(Tally.size(task)))
+        if plan.siloed and len(plan.trainers.keys) > 1 and federated.patients and trainer.census.studies > 1:
+            card, own = train_alone(plan, self._examples, self._siloed_progress, self._folder / "siloed")
+            siloed = trainer.tally(own, Split.TEST, card.calibration)
+        shown = [evaluate(task, tally) if tally.patients else None for tally in (federated, siloed)]
+        OwnResults(federated=shown[0], siloed=shown[1]).save(self._folder)
+        return statistics(np.concatenate([federated.vector(), siloed.vector()]), self.figures(federated))
+
+    def _siloed_progress(self, stage: str, done: int, total: int) -> None:
+        self._progress("Training the siloed model", done, total)
+
+
+def _answers(
+    plan: Plan, examples: Sequence[Example], progress: Progress, folder: Path
+) -> _ExactAnswers | PrivateAnswers:
+    if plan.privacy:
+        return PrivateAnswers(plan, plan.privacy, examples, progress, folder)
+    return _ExactAnswers(plan, examples, progress, folder)

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from inference import prepared
 from inference.models.recipes import MOST_ROUNDS, Recipe, Strategy, Stretch
+from inference.privacy.terms import Privacy
+from inference.privacy.usual import Usual
 from inference.tasks import TASKS
 
 MINIMUM_PATIENTS = 10  # a site with fewer takes no part
@@ -52,6 +54,7 @@ class Plan(Data):
     base: str = Field(default="", pattern="^[0-9a-f]{0,64}$")  # the version of the model to build on; empty starts over
     siloed: bool = True  # whether each site also trains a model alone, to show beside the federated one
     trial: bool = False  # its model is never served
+    privacy: Privacy | None = None  # differential privacy for each patient, which each site gives by itself
     preprocessing: int = prepared.VERSION
 
     @field_validator("task")
@@ -77,6 +80,19 @@ class Plan(Data):
         averages = self.recipe.strategy in (Strategy.FEDAVG, Strategy.FEDPROX)
         if self.aggregation is Aggregation.ENCRYPTED and not averages:
             raise ValueError("encrypted aggregation works with FedAvg and FedProx only")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_private(self) -> Self:
+        if not self.privacy:
+            return self
+        if self.siloed:
+            raise ValueError("a private plan has no siloed models, since their figures would hold no noise")
+        if self.recipe.patience:
+            raise ValueError("a private plan validates only once, so it cannot stop early")
+        if self.recipe.strategy is Strategy.SCAFFOLD:
+            raise ValueError("a private plan works with FedAvg, FedProx and FedAdam only")
+        Usual.of(self.recipe, self.privacy)
         return self
 
     @property
@@ -118,6 +134,33 @@ class Plan(Data):
 
     def what_leaves(self) -> list[str]:
         """What the coordinator learns from a site under this plan, in sentences for the admin who approves it."""
+        return [
+            *(self._noisy_sums(self.privacy) if self.privacy else self._exact_sums()),
+            "The finished model goes to every site of the federation, also those that are not on the roster.",
+            "No scan, patient id, file name or patient's label is sent.",
+        ]
+
+    def _noisy_sums(self, privacy: Privacy) -> list[str]:
+        recipe = self.recipe
+        sums = {
+            "how many patients this site trains on, by label, sex, age band and sequence": True,
+            "each feature's total, which centers it": recipe.features,
+            "totals of features and their products, by label, from which the model's head is solved": recipe.exact_head,
+            "this site's change to the model, in each round of training": self.rounds > recipe.exact_head,
+            "counts and coarse histograms of scores, once of validation patients and once of test patients": True,
+        }
+        base = f"The guarantee is for this run. It does not cover what model {self.base} has learned already."
+        return [
+            f"The run is differentially private for each patient, with {privacy}. This site adds all the noise for "
+            "that itself, so it holds against the coordinator and all other sites together. Enrolling charges this ε "
+            "to the dataset's privacy budget.",
+            *(f"Added into a masked sum, with noise: {what}." for what, sent in sums.items() if sent),
+            "Seen as this site's own: its number of training patients, with noise, and when it answers. No noise "
+            f"hides how long it takes, or that it has {MINIMUM_PATIENTS} patients or more.",
+            *([base] if self.base else []),
+        ]
+
+    def _exact_sums(self) -> list[str]:
         recipe, metric = self.recipe, "mean error" if TASKS[self.task].estimates_age else "AUROC"
         sums = {
             "how many patients this site trains on, by label, sex, age band and sequence": True,
@@ -136,8 +179,6 @@ class Plan(Data):
             self._who_can_read_a_sum(),
             "If this dataset was in an earlier run with other sites, the coordinator can subtract one run's totals "
             "from the other's and learn the part of a site that was in only one. Approving this plan allows that.",
-            "The finished model goes to every site of the federation, also those that are not on the roster.",
-            "No scan, patient id, file name or patient's label is sent.",
         ]
 
     def _who_can_read_a_sum(self) -> str:

@@ -1,5 +1,6 @@
 """The things that a coordinator may ask its sites to add up."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated
 
@@ -10,15 +11,19 @@ from federation.plans import Data, Panel, Plan
 from inference.evaluation.calibration import Calibration
 from inference.evaluation.census import Census
 from inference.evaluation.tally import Tally
+from inference.examples import Split
 from inference.models.layout import Layout
 from inference.models.recipes import Strategy
+from inference.privacy.head import PrivateHead
+from inference.privacy.summary import PrivateSummary
+from inference.privacy.tally import PrivateTally
 from inference.tasks import TASKS
 from inference.training.head import ROWS_PER_DIMENSION, HeadSums
 from inference.training.summary import Summary
 
 
 class Topic(StrEnum):
-    """Each is a Flower message type."""
+    """Each is a Flower message type. Under a private plan, the statistics are those of `inference.privacy`."""
 
     SUMMARY = "query.summary"  # a `Summary`
     COUNT = "query.count"  # training studies
@@ -60,22 +65,32 @@ class Question(Data):
 
     def is_part_of(self, plan: Plan) -> bool:
         head = [1] if plan.recipe.exact_head else []
-        rounds = {
+        rounds: dict[Topic, Sequence[int]] = {
             Topic.SUMMARY: [1],
             Topic.COUNT: head,
             Topic.HEAD: head,
             Topic.UPDATE: range(1 + len(head), plan.rounds + 1),
             Topic.VALIDATE: range(0 if plan.base else 1, plan.rounds + 1),
             Topic.TEST: range(1, plan.rounds + 1),
-        }[self.topic]
-        dimensions = range(1, plan.recipe.features + 1) if self.topic is Topic.HEAD else [0]
+        }
+        if plan.privacy:  # noise hides who is in a Gram matrix, so no count is needed to project it
+            rounds |= {Topic.COUNT: [], Topic.VALIDATE: [plan.rounds], Topic.TEST: [plan.rounds]}
+        dimensions = range(1, plan.recipe.features + 1) if self.topic is Topic.HEAD and not plan.privacy else [0]
         calibrated = self.calibration is not None and self.calibration.fits(TASKS[plan.task])
         details = self.dimensions in dimensions and (calibrated if self.topic is Topic.TEST else not self.calibration)
-        return self.plan == plan.hash and self.round in rounds and details
+        return self.plan == plan.hash and self.round in rounds[self.topic] and details
 
     def answer_size(self, plan: Plan) -> int:
         """How many statistics a site answers with."""
         task = TASKS[plan.task]
+        if plan.privacy:
+            releases = {
+                Topic.SUMMARY: PrivateSummary(task, plan.recipe, plan.privacy).release,
+                Topic.HEAD: PrivateHead(task, plan.recipe.features).release,
+                Topic.VALIDATE: PrivateTally(task, Split.VALIDATION).release,
+                Topic.TEST: PrivateTally(task, Split.TEST).release,
+            }
+            return releases[self.topic].size if self.topic in releases else 0
         return {
             Topic.SUMMARY: Summary.size(task, Layout(task, plan.recipe)),
             Topic.COUNT: 1,
@@ -105,3 +120,4 @@ class Figures(Data):
     patients: int = Field(ge=0, lt=2**31)
     loss: Annotated[float, Field(ge=0)] | None
     metric: Annotated[float, Field(ge=0)] | None
+    epsilon: Annotated[float, Field(ge=0)] | None = None

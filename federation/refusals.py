@@ -18,6 +18,7 @@ class Refusal(StrEnum):
         "The site has already released this answer for another group of sites. "
         "Bring that group back, or plan a new run."
     )
+    PRIVACY_SPENT = "The site has spent this step's privacy on another question. Plan a new run."
     NOT_THE_SUM = "What the site was asked to decrypt is not the sum of the updates of the sites that it covers."
     OUT_OF_RANGE = "The site's result is too large to add, or is not a number."
     LOCAL_FAILURE = "The site could not do its part. Its admin will find the cause in its log."

@@ -19,6 +19,7 @@ class SiteFigures:
     patients: int
     loss: float | None
     metric: float | None  # None where the site's validation patients are too few or all of one class
+    epsilon: float | None = None  # that a private run has spent so far of its training patients' privacy
 
 
 @dataclass(frozen=True)

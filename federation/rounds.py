@@ -21,8 +21,10 @@ from federation.roll_call import Incomplete, Result
 from federation.secure_sum.coordinator import Total
 from inference.evaluation.calibration import Calibration
 from inference.evaluation.census import Census
+from inference.evaluation.figures import evaluate
 from inference.evaluation.fitting import fit_calibration
 from inference.evaluation.tally import Tally, is_better, metric_name
+from inference.evaluation.vectors import Floats
 from inference.models.cards import Card, read_model
 from inference.models.layout import Layout, Weights
 from inference.models.recipes import Strategy
@@ -87,6 +89,12 @@ class Rounds:
         question = self._question(topic, number, weights, **details)
         return self._sites.insist(question.panel(self._plan), lambda nodes: self._add(nodes, question, weights))
 
+    def tested(self, card: Card, total: Total) -> Card:
+        """With the figures of the sites' test."""
+        tallies = (Tally.from_vector(self._task, half) for half in np.split(total.vector, 2))
+        federated, siloed = (evaluate(self._task, tally) if tally.patients else None for tally in tallies)
+        return card.model_copy(update={"evaluation": federated, "siloed": siloed})
+
     def _round(self, number: int) -> None:
         state, started = self._state, time.monotonic()
         kind = RoundKind.HEAD if number == 1 and self._recipe.exact_head else RoundKind.FINE_TUNE
@@ -123,6 +131,13 @@ class Rounds:
 
     def _begin(self) -> Trained:
         weights = read_model(self._base.file)[1] if self._base else self._layout.untrained()
+        self._state.census, start = self._summarize(weights), Trained(round=0, cohort=(), sites=frozenset())
+        self._layout.named(weights)["prior"][:] = label_shares(self._task, self._state.census)
+        self._state.advance(start, weights, strategies.first_state(self._recipe, self._layout))
+        return start
+
+    def _summarize(self, weights: Weights) -> Census:
+        """Also standardizes a new model's weights."""
 
         def attempt(nodes: set[int]) -> Summary:
             question = self._question(Topic.SUMMARY, 1, NO_WEIGHTS)
@@ -134,13 +149,22 @@ class Rounds:
         summary = self._sites.insist(self._plan.trainers, attempt)
         if not self._base:
             summary.standardize(self._layout, weights)
-        self._layout.named(weights)["prior"][:] = label_shares(self._task, summary.census)
-        self._state.census, start = summary.census, Trained(round=0, cohort=(), sites=frozenset())
-        self._state.advance(start, weights, strategies.first_state(self._recipe, self._layout))
-        return start
+        return summary.census
 
     def _solve_head(self, start: Trained) -> Trained:
-        task, features, weights = self._task, self._recipe.features, self._state.weights(start)
+        weights = self._state.weights(start)
+        cohort, weight, bias = self._head_step(weights)
+        weights = weights.copy()  # a site in this process may still hold them
+        tensors = self._layout.named(weights)
+        tensors["head.weight"] += weight
+        tensors["head.bias"] += bias
+        solved = Trained(round=1, cohort=cohort, sites=frozenset(cohort))
+        self._state.advance(solved, weights, self._state.strategy(start))
+        return solved
+
+    def _head_step(self, weights: Weights) -> tuple[tuple[int, ...], Floats, Floats]:
+        """The sites that answered, and what to add to the head's weight and bias."""
+        task, features = self._task, self._recipe.features
 
         def attempt(nodes: set[int]) -> tuple[tuple[int, ...], Census, HeadSums]:
             count = self._add(
@@ -159,16 +183,8 @@ class Rounds:
 
         cohort, self._state.census, sums = self._sites.insist(self._plan.trainers, attempt)
         if self._plan.head_from_errors:
-            weight, bias = solve_step(sums, features, task)
-        else:
-            weight, bias = solve_head(sums, features, multi_label=task.multi_label)
-        weights = weights.copy()  # a site in this process may still hold them
-        tensors = self._layout.named(weights)
-        tensors["head.weight"] += weight
-        tensors["head.bias"] += bias
-        solved = Trained(round=1, cohort=cohort, sites=frozenset(cohort))
-        self._state.advance(solved, weights, self._state.strategy(start))
-        return solved
+            return cohort, *solve_step(sums, features, task)
+        return cohort, *solve_head(sums, features, multi_label=task.multi_label)
 
     def _fine_tune(self, previous: Trained) -> Trained:
         number, weights, state = previous.round + 1, self._state.weights(previous), self._state.strategy(previous)
@@ -190,10 +206,13 @@ class Rounds:
 
     def _validate(self, model: Trained) -> Trained:
         total = self.ask(Topic.VALIDATE, model.round, self._state.weights(model))
-        tally = Tally.from_vector(self._task, total.vector)
+        tally = self._tally(total.vector)
         model.figures, model.loss, model.metric = total.figures, tally.loss, tally.metric
         model.calibration = fit_calibration(self._task, tally, self._census())
         return model
+
+    def _tally(self, vector: Floats) -> Tally:
+        return Tally.from_vector(self._task, vector)
 
     def _is_worse(self, latest: Trained, best: Trained) -> bool:
         """Figures can be compared only if they come from the same patients. With nothing to tell by, the later wins."""
@@ -246,6 +265,7 @@ class Rounds:
             metric=state.best.metric,
             base=plan.base,
             base_metric=state.start.metric if state.start and comparable else None,
+            privacy=plan.privacy,
             trial=plan.trial,
             notes=base.notes if base else (),
             sources=base.sources if base else (),

@@ -3,23 +3,20 @@
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-import numpy as np
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from federation.checkpoints import BASE_FILE
 from federation.plans import Panel, Plan
+from federation.private.rounds import PrivateRounds
 from federation.questions import Question, Topic
 from federation.reports import Observer, RoundKind, RoundReport
 from federation.roll_call import Patience, Result, RollCall
 from federation.rounds import Base, Rounds
 from federation.secure_sum.coordinator import Total, secure_sum
 from inference.errors import Refused
-from inference.evaluation.figures import evaluate
-from inference.evaluation.tally import Tally
-from inference.models.cards import Card, read_card, save_model
+from inference.models.cards import read_card, save_model
 from inference.models.layout import Weights
-from inference.tasks import TASKS
 from inference.training.head import allowed_dimensions
 
 MODEL_FILE = "model.safetensors"
@@ -32,11 +29,16 @@ def server_app(plan: Plan, observer: Observer, folder: Path, patience: Patience)
     @app.main()
     def main(grid: Grid, context: Context) -> None:
         sites = _MaskedSites(RollCall(grid, plan, observer, patience), observer)
-        rounds = Rounds(plan, sites, folder, _base(plan, folder) if plan.base else None)
+        base = _base(plan, folder) if plan.base else None
+        rounds = (
+            PrivateRounds(plan, plan.privacy, sites, folder, base)
+            if plan.privacy
+            else Rounds(plan, sites, folder, base)
+        )
         card, weights = rounds.train()
         if not (folder / MODEL_FILE).exists():
             total = rounds.ask(Topic.TEST, card.kept_round, weights, calibration=card.calibration)
-            save_model(folder / MODEL_FILE, _tested(card, total), weights)
+            save_model(folder / MODEL_FILE, rounds.tested(card, total), weights)
 
     return app
 
@@ -46,13 +48,6 @@ def _base(plan: Plan, folder: Path) -> Base:
     if (card.version, card.task) != (plan.base, plan.task) or not plan.recipe.builds_like(card.recipe):
         raise Refused(f"Model {plan.base} is gone, or does not fit the recipe. Plan a run that starts over.")
     return Base(card, folder / BASE_FILE)
-
-
-def _tested(card: Card, total: Total) -> Card:
-    task = TASKS[card.task]
-    tallies = (Tally.from_vector(task, half) for half in np.split(total.vector, 2))
-    federated, siloed = (evaluate(task, tally) if tally.patients else None for tally in tallies)
-    return card.model_copy(update={"evaluation": federated, "siloed": siloed})
 
 
 class _MaskedSites:

@@ -18,6 +18,7 @@ from inference.evaluation.tally import metric_name
 from inference.files import write_atomically
 from inference.models.layout import Layout, Weights
 from inference.models.recipes import Recipe
+from inference.privacy.terms import Privacy
 from inference.slab import SLAB, Slab
 from inference.tasks import TASKS
 
@@ -42,6 +43,7 @@ class Card(BaseModel):
     base_metric: float | None = None  # that model's, on the same validation patients
     evaluation: Evaluation | None = None  # on the sites' test patients
     siloed: Evaluation | None = None  # of each site's own model on its own test patients, added up
+    privacy: Privacy | None = None  # its own run's guarantee. The census and all figures then hold noise.
     trial: bool = False  # a trial's model is never served
     notes: tuple[Annotated[str, Field(max_length=400)], ...] = Field(default=(), max_length=20)  # go with each result
     sources: tuple[Annotated[str, Field(max_length=400)], ...] = Field(

@@ -17,7 +17,7 @@ from inference.evaluation.census import Census
 from inference.evaluation.vectors import Floats
 from inference.models.encodings import Encodings
 from inference.models.layout import Layout, Weights
-from inference.models.networks import Encoded, as_tensors, network_for
+from inference.models.networks import as_tensors, network_for
 from inference.models.recipes import Balance, Decay, Optimizer, Recipe, Strategy, Stretch
 from inference.tasks import Task
 from inference.training.summary import label_shares
@@ -71,10 +71,11 @@ class Descent:
                     batches = np.array_split(random.permutation(len(lessons.slices)), an_epoch)
                 batch = batches[step % an_epoch]
                 encoded = encodings.of_slices([lessons.slices[index] for index in batch])
-                losses = self._losses(encoded, lessons.targets[batch])
+                logits = self._network.logits(encoded, self._tensors, training=True)
+                losses = self._losses(logits, lessons.targets[batch])
                 (losses * losses.new_tensor(importance[batch])).mean().backward()
                 self._adjust_gradients()
-                rate = recipe.rate * _rate_factor(recipe, stretch, step, steps, step // an_epoch)
+                rate = recipe.rate * rate_factor(recipe, stretch, step, steps, step // an_epoch)
                 for group in optimizer.param_groups:
                     group["lr"] = rate * group["share"]
                 optimizer.step()
@@ -83,8 +84,8 @@ class Descent:
         sums = [one.flatten().cpu().numpy() for one in self._gradients]
         return Descended(weights, np.concatenate(sums) / max(steps, 1) if sums else None)
 
-    def _losses(self, encoded: Encoded, truth: Floats) -> Tensor:
-        logits = self._network.logits(encoded, self._tensors, training=True) + self._shift
+    def _losses(self, logits: Tensor, truth: Floats) -> Tensor:
+        logits = logits + self._shift
         targets = logits.new_tensor(truth)
         if self._task.estimates_age:
             return (logits - targets).square().sum(1) / 2
@@ -132,7 +133,7 @@ def _balance(task: Task, balance: Balance, here: Floats, everywhere: Floats) -> 
     return shift, weights
 
 
-def _rate_factor(recipe: Recipe, stretch: Stretch, step: int, steps: int, epoch: int) -> float:
+def rate_factor(recipe: Recipe, stretch: Stretch, step: int, steps: int, epoch: int) -> float:
     if recipe.decay is Decay.COSINE:
         done = (stretch.index + step / steps) / stretch.count
         return min(1, (step + 1) / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2

@@ -13,7 +13,7 @@ ROWS_PER_DIMENSION = 2  # with fewer, a Gram matrix shows who is in it
 
 _PENALTIES = np.logspace(3, -3, 25)  # in units of the mean eigenvalue; the strongest first, so that it wins a tie
 _DOUBT = 6  # how strongly a small cohort's evidence is discounted
-_LEAST_CURVATURE = 0.05
+LEAST_CURVATURE = 0.05
 _LEAST_SEPARATION = 0.1  # standard deviations: a head that found nothing still ranks studies, close to the prevalence
 
 
@@ -119,7 +119,7 @@ def solve_head(sums: HeadSums, features: int, *, multi_label: bool) -> tuple[Flo
     if multi_label:
         prior -= np.log((patients - positives).clip(0) + 0.5)
     else:
-        weight, bias = (_overlap(len(ridges.learnable)) * part for part in (weight, bias))
+        weight, bias = (overlap(len(ridges.learnable)) * part for part in (weight, bias))
     return weight, bias + prior
 
 
@@ -137,11 +137,11 @@ def solve_step(sums: HeadSums, features: int, task: Task) -> tuple[Floats, Float
         return weight, bias
     # A model that is sure and wrong has almost no curvature, and a full step would overshoot.
     curvatures = (np.maximum(sums.curvatures, sums.squares) + _DOUBT / 4) / ridges.patients
-    scales = (1 if task.multi_label else _overlap(len(task.labels))) / curvatures.clip(_LEAST_CURVATURE)
+    scales = (1 if task.multi_label else overlap(len(task.labels))) / curvatures.clip(LEAST_CURVATURE)
     return weight * scales[:, None], bias * scales
 
 
-def _overlap(classes: int) -> float:
+def overlap(classes: int) -> float:
     """Under a softmax, evidence for one class counts again as evidence against the others."""
     return 1 - 1 / max(2, classes)
 

@@ -38,7 +38,7 @@ class LocalTrainer:
         self._splits = {split: [example for example in examples if example.split is split] for split in Split}
         self._training = self._splits[Split.TRAIN]
         self._shares = shares(self._training)
-        self._targets = _targets(task, self._training)
+        self._targets = targets_of(task, self._training)
         self.census = Census.of(task, self._training)
         self.patients = len({example.patient for example in examples})
 
@@ -125,7 +125,7 @@ def _moments(study: Encoded) -> Floats:
     return moments.cpu().numpy()
 
 
-def _targets(task: Task, examples: Sequence[Example]) -> Floats:
+def targets_of(task: Task, examples: Sequence[Example]) -> Floats:
     if task.estimates_age:
         return np.array([example.age for example in examples], np.float64).reshape(-1, 1)
     return truths(task, examples).astype(np.float64)
