@@ -14,7 +14,7 @@ from pydantic import ConfigDict, Field, model_validator
 from federation.buffers import Buffer, digest, streamed
 from federation.plans import Data
 
-PIECE_BYTES = 2**20
+PIECE_BYTES = 2**18  # the coordinator holds one for each site that is sending
 
 
 def pieces_of(values: Buffer, first: int = 0) -> Iterator[Buffer]:

@@ -4,7 +4,7 @@ Each site seals a tag to the others: random linear combinations of its numbers, 
 not know. Tags add up as the numbers do, so a decryption that matches the sum of the cohort's tags is their sum.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 from cryptography.exceptions import InvalidTag
@@ -22,10 +22,14 @@ _COMBINATIONS = 2  # modulo 2⁶⁴, of numbers below 2⁴⁰: a wrong sum passe
 
 
 class Group:
-    """`seed` is that of the dealer whose key the sum uses. It reached each site in a note sealed to that site."""
+    """`seed` is that of the dealer whose key the sum uses. It reached each site in a note sealed to that site.
 
-    def __init__(self, seed: bytes) -> None:
-        self._seed, self._cipher = seed, AESGCM(masks.derive(seed, "group key"))
+    As with masks, tags add up only among sites that were told of the same dealers. A key needs none.
+    """
+
+    def __init__(self, seed: bytes, dealers: Collection[int] = ()) -> None:
+        self._cipher = AESGCM(masks.derive(seed, "group key"))
+        self._tag_key = masks.derive(seed, f"tag factors among {sorted(dealers)}")
 
     def new_sealed_key(self) -> str:
         return self._seal(_KEY_NONCE, ciphertexts.new_secret_key())
@@ -38,7 +42,7 @@ class Group:
         return ciphertexts.encrypt(self.secret_key(sealed_key), words.view("<u4"))
 
     def sealed_tag(self, node: int, words: Buffer) -> str:
-        tag, numbers = _Tag(self._seed), words.view("<u4")
+        tag, numbers = _Tag(self._tag_key), words.view("<u4")
         for start in range(0, len(numbers), ciphertexts.SLOTS):
             tag.include(numbers[start : start + ciphertexts.SLOTS].astype("<u8"))
         return self._seal(node, tag.value.tobytes())
@@ -47,13 +51,13 @@ class Group:
         """The sum of the words of exactly the sites whose tags are given."""
         require(len(frames) == ciphertexts.encrypted_size(packing.update_bytes), Refusal.MALFORMED)
         expected = np.sum([np.frombuffer(self._open(node, tag), "<u8") for node, tag in tags.items()], axis=0)
-        words, tag = np.empty(packing.update_bytes // 4, "<u4"), _Tag(self._seed)
+        words, tag = np.empty(packing.update_bytes // 4, "<u4"), _Tag(self._tag_key)
         for index, values in enumerate(ciphertexts.decrypt(self.secret_key(sealed_key), frames)):
             start = index * ciphertexts.SLOTS
             part, values = words[start : start + ciphertexts.SLOTS], np.rint(values)
-            require(len(values) == len(part), Refusal.NOT_THE_SUM)
-            require(values.min() >= 0 and values.max() < len(tags) * 2**32, Refusal.NOT_THE_SUM)
-            numbers = values.astype("<u8")
+            require(len(values) == len(part), Refusal.MALFORMED)
+            # What is out of range fails the tag at the end. To stop here would tell the coordinator where it was.
+            numbers = np.nan_to_num(values).clip(0, len(tags) * 2**32).astype("<u8")
             tag.include(numbers)
             halves = numbers[: max(packing.wide_bytes // 4 - start, 0)].reshape(-1, 2)
             halves[:, 1] += halves[:, 0] >> 32
@@ -72,8 +76,8 @@ class Group:
 
 
 class _Tag:
-    def __init__(self, seed: bytes) -> None:
-        self._random = masks.stream(masks.derive(seed, "tag factors"))
+    def __init__(self, key: bytes) -> None:
+        self._random = masks.stream(key)
         self.value = np.zeros(_COMBINATIONS, "<u8")
 
     def include(self, numbers: NDArray[np.uint64]) -> None:

@@ -173,7 +173,7 @@ class _Sum:
         return {dealer: bytes.fromhex(share) for dealer, share in shares.items()}
 
     def _unmask(self, revealed: Mapping[int, Mapping[int, bytes]]) -> None:
-        undoing = masks.Masks()
+        undoing = masks.Masks(self._dealt)
         for dealer in self._dealt:
             shares, keys = {node: revealed[node][dealer] for node in revealed}, self._adverts[dealer].keys
             if dealer in self._cohort:

@@ -19,7 +19,7 @@ def hide(answer: Contribution, current: Sum, node: int, plan: Plan) -> RecordDic
     """Raises `DoesNotFit` if the update needs wider words than the sum has."""
     packing = current.opening.packing(plan)
     scale = words.Scale.of(current.notes[node].rows, [note.rows for note in current.notes.values()])
-    mask = masks.Masks()
+    mask = masks.Masks(current.notes)
     mask.include_own(current.own_seed, np.add)
     mask.include_pairs(node, current.pair_seed, {peer: current.keys[peer].pair for peer in current.notes})
 

@@ -18,9 +18,14 @@ _ZEROS = memoryview(bytes(CHUNK_BYTES))
 
 
 class Masks:
-    """Streams of random words, put on a chunk at a time so that the chunk stays in the processor's cache."""
+    """Streams of random words, put on a chunk at a time so that the chunk stays in the processor's cache.
 
-    def __init__(self) -> None:
+    Two sites' masks cancel only if both were told of the same dealers, whose rows set the scale. Otherwise a
+    coordinator could shrink all updates but one, by telling that one site alone that a large site had dropped out.
+    """
+
+    def __init__(self, dealers: Collection[int]) -> None:
+        self._purpose = f"pair mask among {sorted(dealers)}"
         self._streams: list[tuple[CipherContext, np.ufunc]] = []
         self._random = np.empty(CHUNK_BYTES + 16, np.uint8)  # `update_into` wants a block to spare
 
@@ -31,7 +36,7 @@ class Masks:
         """Of each pair of sites one adds their mask and the other subtracts it, so it cancels in the sum."""
         for peer, public in peers.items():
             if peer != node:
-                self._include(agreed_key(seed, public, "pair mask"), np.add if node < peer else np.subtract)
+                self._include(agreed_key(seed, public, self._purpose), np.add if node < peer else np.subtract)
 
     def apply(self, chunk: Words) -> None:
         """In place. Both ends must go through the same chunks in the same order."""

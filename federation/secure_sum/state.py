@@ -49,7 +49,7 @@ class Sum(_Stored):
 
     @property
     def group(self) -> Group:
-        return Group(self.notes[min(self.notes)].group_seed)
+        return Group(self.notes[min(self.notes)].group_seed, self.notes)
 
 
 class State(_Stored):

@@ -131,3 +131,13 @@ def training(folder, sites, seed=0, **plan):
         update = federation.updates[node] = random.normal(0, 0.1, sum(TENSORS)).astype(np.float32)
         update[VARIANCES], update[COUNTER] = random.uniform(-400, 9000, 64), 50 * (patients // 32)
     return federation
+
+
+def hide_the_giant_from_the_first(federation):
+    """The last site deals and drops out. All but the first are told that it dealt, and so shrink their updates."""
+    giant = max(federation.keys)
+    federation.drop(giant, "contribute")
+    federation.change(
+        steps.Contribute,
+        sealed=lambda node, step: {n: note for n, note in step.sealed.items() if (node, n) != (2, giant)},
+    )

@@ -11,7 +11,7 @@ from federation.roll_call import Incomplete
 from federation.secure_sum.state import State
 from federation.wire import buffer_of
 from tests.federation.faults import STEPS, Stopped
-from tests.federation.sums import TENSORS, small_model, training  # noqa: F401
+from tests.federation.sums import TENSORS, hide_the_giant_from_the_first, small_model, training  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("small_model")
 
@@ -130,3 +130,11 @@ def test_the_largest_sum_of_the_most_sites_neither_wraps_nor_blurs():
     updates = spooled(ciphertexts.encrypt(key, np.tile(numbers, ciphertexts.MOST_SITES)))
     (total,) = ciphertexts.decrypt(key, added(*np.split(updates, ciphertexts.MOST_SITES)))
     np.testing.assert_allclose(total, ciphertexts.MOST_SITES * (2**32 - 1), rtol=0, atol=0.25)
+
+
+def test_updates_on_different_scales_are_not_decrypted(tmp_path):
+    five = training(tmp_path, [20, 20, 20, 20, 300_000], aggregation=Aggregation.ENCRYPTED)
+    hide_the_giant_from_the_first(five)
+    with pytest.raises(Incomplete, match="No site decrypted"):
+        five.sum()
+    assert {reason for _, reason in five.watcher.refusals} == {Refusal.NOT_THE_SUM}

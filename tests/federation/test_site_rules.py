@@ -1,5 +1,8 @@
 """What a site holds to when the coordinator breaks the protocol."""
 
+from contextlib import suppress
+
+import numpy as np
 import pytest
 
 from federation.buffers import digest
@@ -8,9 +11,9 @@ from federation.questions import Topic
 from federation.refusals import Refusal
 from federation.roll_call import Incomplete
 from federation.secure_sum import masks, steps
-from federation.wire import body_of, decode
+from federation.wire import body_of, buffer_of, decode
 from tests.federation.faults import STEPS
-from tests.federation.sums import WEIGHTS, Federation
+from tests.federation.sums import WEIGHTS, Federation, hide_the_giant_from_the_first, small_model, training  # noqa: F401
 
 
 @pytest.fixture
@@ -176,3 +179,29 @@ def test_a_site_that_only_evaluates_neither_trains_nor_makes_up_the_numbers(tmp_
     keys = adverts[3].keys
     adverts[6] = steps.Advert(keys=keys, signature=five.keys[6].sign(steps.Advert.statement(opening, keys)).hex())
     assert five.send(2, steps.Deal(adverts=adverts)).error.reason == Refusal.BAD_PEERS
+
+
+@pytest.mark.usefixtures("small_model")
+@pytest.mark.parametrize("honest", [True, False])
+def test_one_update_cannot_be_made_to_stand_out_by_shrinking_the_others(tmp_path, honest):
+    five = training(tmp_path, [20, 20, 20, 20, 2000])
+    hide_the_giant_from_the_first(five)
+    if honest:
+        five.alter = lambda node, step: step
+    with suppress(Incomplete):
+        five.sum()
+
+    def seed(dealer):
+        shares = {n: body_of(five.replies[n, "reveal"], steps.Revealed).shares[dealer] for n in (3, 4, 5)}
+        return masks.recover({node: bytes.fromhex(share) for node, share in shares.items()}, five.keys)
+
+    # All that the revealed shares can take off: each site's own mask, and the masks shared with the giant.
+    undoing = masks.Masks(five.keys)
+    for node in (2, 3, 4, 5):
+        undoing.include_own(seed(node), np.subtract)
+    undoing.include_pairs(
+        6, seed(6), {n: five.sent(3, "deal").adverts[n].keys.pair for n in range(2 if honest else 3, 6)}
+    )
+    total = sum(buffer_of(five.replies[node, "contribute"])[:8].view("<u8") for node in (2, 3, 4, 5))
+    undoing.apply(total)
+    assert (total[0] == 80 * 2**26) == honest  # the first word, which is the cohort's weight if the masks cancel

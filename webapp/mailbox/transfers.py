@@ -19,7 +19,7 @@ from webapp.mailbox.routing import in_database
 from webapp.mailbox.shelf import Shelf
 from webapp.sites.models import Site
 
-_BLOCK_BYTES = 2**18  # sent at once; TLS keeps a buffer of this size for each connection
+_BLOCK_BYTES = 2**17  # sent at once; TLS keeps buffers of a few times this for each connection
 
 
 async def send_message(request: Request, site: Site, run: UUID, message: UUID, first: int, end: int) -> Response:
@@ -51,7 +51,7 @@ async def take_reply(request: Request, site: Site, run: UUID, message: UUID, fir
         if first * PIECE_BYTES > os.fstat(file.fileno()).st_size:
             raise Refused("The pieces before that one have not arrived.")
         async for index, piece in _pieces(request.stream(), manifest, first):
-            await asyncio.to_thread(_keep, file, manifest, index, piece)
+            _keep(file, manifest, index, piece)
     return Response(status_code=204)
 
 
