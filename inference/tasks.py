@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from inference.measures.names import AGE, DESIKAN_THICKNESS, SEX, SUBCORTICAL_VOLUMES
 from inference.models import papers
+from inference.models.architectures import GRAY_MATTER
 from inference.models.recipes import Optimizer, Recipe
 from inference.scans import ScanKind
 
@@ -37,6 +38,8 @@ class Task:
         return {"default": self.recipe, "published": self.published}
 
     def takes(self, recipe: Recipe) -> bool:
+        if recipe.backbone == GRAY_MATTER:  # its map is of the slab that a T1 volume is cut into
+            return self.kind is ScanKind.BRAIN_T1
         return bool(recipe.columns) == (self.kind is ScanKind.MEASURES)
 
 
@@ -56,13 +59,26 @@ _NO_TUMOR = ("no_tumor", "no", "no tumour", "normal", "healthy")
 _TUMORS = (("glioma", "glioma tumor"), ("meningioma", "meningioma tumor"), ("pituitary", "pituitary tumor"))
 _ANY_TUMOR = ("tumor", "yes", "tumour", *(name for names in _TUMORS for name in names))
 
+# Gradient steps carry the head into the features that a small cohort's projection left out.
+_ATROPHY = Recipe(
+    backbone=GRAY_MATTER,
+    hidden=0,
+    rounds=6,
+    optimizer=Optimizer.SGD,
+    head_rate=0.02,
+    weight_decay=1,
+    epochs=5,
+    batch=64,
+)
 _VOLUMES = (SEX, *SUBCORTICAL_VOLUMES)
 _THICKNESS = (AGE, SEX, *DESIKAN_THICKNESS)
 
 
 def _solved(columns: tuple[str, ...]) -> Recipe:
     """One round gives the pooled ridge regression, which more would not improve."""
-    return Recipe(backbone="", columns=columns, hidden=0, rounds=1, optimizer=Optimizer.SGD, rate=0.01, weight_decay=0)
+    return Recipe(
+        backbone="", columns=columns, hidden=0, rounds=1, optimizer=Optimizer.SGD, head_rate=0.001, weight_decay=0
+    )
 
 
 TASKS = {
@@ -75,6 +91,7 @@ TASKS = {
             ("CN", "MCI", "AD"),
             normal="CN",
             aliases=_DIAGNOSES,
+            recipe=_ATROPHY,
             published=papers.ALZHEIMER,
         ),
         Task(
@@ -85,6 +102,7 @@ TASKS = {
             "CDR 0",
             aliases=_STAGES,
             label_column="cdr",
+            recipe=_ATROPHY,
             published=papers.DEMENTIA_STAGE,
         ),
         Task(

@@ -27,7 +27,7 @@ class Layout:
     """First what gradients train, then BatchNorm's buffers, then what the run's first sum fixes."""
 
     def __init__(self, task: Task, recipe: Recipe) -> None:
-        self._recipe = recipe
+        self.recipe = recipe
         labels, architecture = len(task.labels), recipe.architecture
         inputs, hidden, width = recipe.features, recipe.hidden, architecture.width
         learned: Shapes = {}
@@ -74,7 +74,7 @@ class Layout:
             elif name == "prior":
                 tensor[:] = 0.5
             elif name.startswith(BACKBONE):
-                with safe_open(weights_file(self._recipe.backbone), "numpy") as file:
+                with safe_open(weights_file(self.recipe.backbone), "numpy") as file:
                     tensor[...] = file.get_tensor(name.removeprefix(BACKBONE))
         return weights
 

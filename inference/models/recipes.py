@@ -66,17 +66,20 @@ class Recipe(BaseModel):
     hidden: int = Field(default=128, ge=0, le=1024)  # units of the probe, or of a dense layer before the head
 
     exact_head: bool = True  # whether round 1 solves the head from sums
-    rounds: int = Field(default=12, ge=1, le=MOST_ROUNDS)  # unless a plan gives another number
-    patience: int = Field(default=0, ge=0, le=MOST_ROUNDS)  # stop after this many rounds with no better model; 0: never
+    rounds: int = Field(default=20, ge=1, le=MOST_ROUNDS)  # unless a plan gives another number
+    patience: int = Field(
+        default=10, ge=0, le=MOST_ROUNDS
+    )  # stop after this many rounds with no better model; 0: never
     strategy: Strategy = Strategy.FEDAVG
     proximal: float = Field(default=0.01, ge=0, le=100)  # FedProx's μ
     server_rate: float = Field(default=0.01, gt=0, le=10)  # FedAdam's η
 
     epochs: int = Field(default=1, ge=1, le=1000)  # a round
-    steps: int = Field(default=100_000_000, ge=1, le=100_000_000)  # a round ends after this many, whatever its epochs
-    batch: int = Field(default=32, ge=1, le=1024)  # slices, or a table's rows
+    steps: int = Field(default=10**8, ge=1, le=10**8)  # a round ends after this many, whatever its epochs
+    batch: int = Field(default=16, ge=1, le=1024)  # slices, or a table's rows
     optimizer: Optimizer = Optimizer.ADAM
-    rate: float = Field(default=3e-3, ge=0, le=1)
+    rate: float = Field(default=0.012, ge=0, le=1)
+    head_rate: float = Field(default=6e-5, ge=0, le=1)  # of a head that was solved, which the full rate would undo
     decay: Decay = Decay.COSINE
     weight_decay: float = Field(default=0.05, ge=0, le=10)
     dropout: float = Field(default=0.1, ge=0, lt=1)
@@ -110,9 +113,7 @@ class Recipe(BaseModel):
     @property
     def features(self) -> int:
         """How many fixed values describe a slice or a row. A convolutional network has none."""
-        if self.architecture.family is Family.PROBE:
-            return 2 * self.architecture.width  # the class token and the mean patch token
-        return len(self.columns)
+        return self.architecture.features or len(self.columns)
 
     def with_changes(self, **changes: Any) -> Self:
         """Checked, which `model_copy` is not."""

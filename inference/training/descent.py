@@ -22,7 +22,6 @@ from inference.models.recipes import Balance, Decay, Optimizer, Recipe, Strategy
 from inference.tasks import Task
 from inference.training.summary import label_shares
 
-_SOLVED_HEAD_RATE = 0.02  # of the recipe's: at the full rate, a few steps would undo an exact head
 _MOST_WEIGHT = 20.0  # of a rare label's patient
 _WARM_UP = 3  # steps. Adam starts anew in each round, and its first steps are too long.
 
@@ -75,9 +74,9 @@ class Descent:
                 losses = self._losses(logits, lessons.targets[batch])
                 (losses * losses.new_tensor(importance[batch])).mean().backward()
                 self._adjust_gradients()
-                rate = recipe.rate * rate_factor(recipe, stretch, step, steps, step // an_epoch)
+                factor = rate_factor(recipe, stretch, step, steps, step // an_epoch)
                 for group in optimizer.param_groups:
-                    group["lr"] = rate * group["share"]
+                    group["lr"] = factor * group["full"]
                 optimizer.step()
                 optimizer.zero_grad()
         weights = self._layout.flat({name: one.detach().cpu().numpy() for name, one in self._tensors.items()})
@@ -109,8 +108,8 @@ class Descent:
     def _optimizer(self) -> torch.optim.Optimizer:
         recipe, (weight, bias, *others) = self._recipe, self._trained
         groups: list[dict[str, Any]] = [
-            {"params": [weight, bias], "share": _SOLVED_HEAD_RATE if recipe.exact_head else 1},
-            {"params": others, "share": 1},
+            {"params": [weight, bias], "full": recipe.head_rate if recipe.exact_head else recipe.rate},
+            {"params": others, "full": recipe.rate},
         ]
         if recipe.optimizer is Optimizer.SGD:
             return torch.optim.SGD(groups, weight_decay=recipe.weight_decay)

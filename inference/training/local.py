@@ -85,11 +85,13 @@ class LocalTrainer:
         """The slices to train on: all of a study's, or those that decide its score where its worst ones do."""
         scorer, chosen = Scorer(self._task, self._recipe, weights), []
         for example in self._training:
-            if self._task.slice_rule is SliceRule.WORST and example.slices > 1:
+            if example.slices <= 1 or not self._recipe.architecture.by_slice:
+                chosen.append([0])
+            elif self._task.slice_rule is SliceRule.WORST:
                 logits = scorer.slice_logits(self._encodings.of_study(example.prepared))
                 chosen.append(deciding_slices(self._task, logits).tolist())
             else:
-                chosen.append(list(range(max(1, example.slices))))
+                chosen.append(list(range(example.slices)))
         counts = np.array([len(slices) for slices in chosen], int)
         return Lessons(
             [

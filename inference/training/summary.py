@@ -41,6 +41,8 @@ class Summary:
         counts, sums, squares = self.moments
         centers = sums / counts.clip(NOBODY)
         variances = squares / counts.clip(NOBODY) - centers**2
+        if layout.recipe.architecture.one_scale:
+            variances[:] = variances.mean()
         scales = np.sqrt(np.where(variances > 1e-7 + 1e-10 * centers**2, variances, 1e30))
         tensors, start = layout.named(weights), 0
         for name in (name.removesuffix(".center") for name in layout.fixed if name.endswith(".center")):
