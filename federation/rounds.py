@@ -132,7 +132,7 @@ class Rounds:
     def _begin(self) -> Trained:
         weights = read_model(self._base.file)[1] if self._base else self._layout.untrained()
         self._state.census, start = self._summarize(weights), Trained(round=0, cohort=(), sites=frozenset())
-        self._layout.named(weights)["prior"][:] = label_shares(self._task, self._state.census)
+        self._layout.begin_run(weights, label_shares(self._task, self._state.census))
         self._state.advance(start, weights, strategies.first_state(self._recipe, self._layout))
         return start
 

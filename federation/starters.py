@@ -11,7 +11,7 @@ from inference.evaluation.census import Census
 from inference.examples import Example, Split
 from inference.models.cards import Card, read_model, save_model
 from inference.starters import sections, starter_file
-from inference.starters.samples import BR35H, NIH_CXR, OASIS, TUMOR_TYPES, Sample
+from inference.starters.samples import BR35H, NIH_CXR, NIH_CXR_SMALL, OASIS, TUMOR_TYPES, Sample, examples_of
 from inference.tasks import TASKS, Task
 
 SITES = 4
@@ -24,7 +24,7 @@ class Starter:
     sections: tuple[int, int] | None = None  # how many through healthy heads: at any level, and at the skull base
 
 
-_HEALTHY = replace(OASIS, rows="split == 'train'", one_slice=True, label="no_tumor")
+_HEALTHY = replace(OASIS, rows="split == 'train'", healthy_slice=True)
 _ONE_STUDY = "It was trained on 135 people scanned in one study, and is untested on other scanners."
 _SLICES = "The starter model learned from single slices of public sets, and has seen no volume with a real tumor."
 STARTERS = {
@@ -35,7 +35,8 @@ STARTERS = {
     "brain-tumor": Starter((BR35H, TUMOR_TYPES, _HEALTHY), (_SLICES,), sections=(800, 300)),
     "tumor-type": Starter((TUMOR_TYPES, _HEALTHY), (_SLICES,), sections=(800, 300)),
     "chest-xray": Starter(
-        (NIH_CXR,), ("The starter model's films had more findings than a clinic's do, so its scores run high.",)
+        (NIH_CXR, NIH_CXR_SMALL),
+        ("The starter model's films had more findings than a clinic's do, so its scores run high.",),
     ),
 }
 
@@ -51,18 +52,10 @@ def train(task: Task, starter: Starter, examples: list[Example], drawn: list[Exa
         "census": Census.of(task, [one for one in examples if one.split is Split.TRAIN]),
         "knows_volumes": card.knows_volumes or bool(drawn),
         "notes": starter.notes,
-        "sources": tuple(credits),
+        "sources": tuple(dict.fromkeys(credits)),
     }
     save_model(starter_file(task.name), card.model_copy(update=described), weights)
     return card
-
-
-def examples_of(task: Task, starter: Starter, data: Path, work: Path) -> list[Example]:
-    """A picture that is in two sets is taken once, and a patient whom either holds out is held out."""
-    found = [one for sample in starter.samples for one in sample.examples(data, task, work)]
-    held_out = {one.patient for one in found if one.split is Split.TEST}
-    distinct = {one.prepared: one for one in found}.values()
-    return [replace(one, split=Split.TEST) if one.patient in held_out else one for one in distinct]
 
 
 def main() -> None:
@@ -76,7 +69,7 @@ def main() -> None:
         for name in options.task or STARTERS:
             task, starter = TASKS[name], STARTERS[name]
             try:
-                examples = examples_of(task, starter, options.data, work)
+                examples = examples_of(starter.samples, options.data, task, work)
                 drawn = (
                     sections.section_examples(options.data, task, work, *starter.sections) if starter.sections else []
                 )

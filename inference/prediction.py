@@ -45,7 +45,7 @@ def predict(model: Model, study: Study, prepared: Prepared) -> Prediction:
         result = judge(task, card.calibration, scored.outputs)
     warnings += scored.warnings + result.warnings + card.notes
     result = replace(result, warnings=warnings, model=card.version, worst_slice=scored.worst_slice)
-    if scored.evidence is None or not result.findings or _is_head_alone(card):
+    if scored.evidence is None or not scored.evidence.any() or not result.findings:  # an untrained probe gives none
         return Prediction(result)
     return Prediction(result, _heat(card, scored.evidence, result.findings[0], prepared.masks))
 
@@ -54,11 +54,6 @@ def _would_misread(model: Model, prepared: Prepared) -> bool:
     """To a model that has seen only mid-brain slices, a healthy vertex or skull base looks like the worst slice."""
     by_worst = TASKS[model.card.task].slice_rule is SliceRule.WORST
     return by_worst and len(prepared.images) >= VOLUME and not model.card.knows_volumes
-
-
-def _is_head_alone(card: Card) -> bool:
-    """The exact head reads the mean of all patches. Its parts follow a patch's position more than what is in it."""
-    return card.recipe.exact_head and card.kept_round == 1 and not card.base
 
 
 def _heat(card: Card, evidence: NDArray[np.float32], finding: Finding, masks: NDArray[np.bool_]) -> NDArray[np.float32]:

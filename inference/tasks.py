@@ -65,11 +65,13 @@ _ATROPHY = Recipe(
     hidden=0,
     rounds=6,
     optimizer=Optimizer.SGD,
-    head_rate=0.02,
-    weight_decay=1,
+    head_rate=0.05,
+    weight_decay=3,
     epochs=5,
     batch=64,
 )
+# Findings mined from reports are often wrong, and a freer probe learns the errors.
+_NOISY_LABELS = Recipe(rounds=10, rate=0.004, batch=32, dropout=0.5, weight_decay=0.3)
 _VOLUMES = (SEX, *SUBCORTICAL_VOLUMES)
 _THICKNESS = (AGE, SEX, *DESIKAN_THICKNESS)
 
@@ -130,6 +132,7 @@ TASKS = {
             CHEST_FINDINGS,
             "No Finding",
             multi_label=True,
+            recipe=_NOISY_LABELS,
             published=papers.CHEST,
         ),
         Task(

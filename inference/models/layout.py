@@ -47,6 +47,8 @@ class Layout:
             if not recipe.frozen:
                 learned |= {BACKBONE + name: tuple(shape) for name, shape in _timm_shapes()[recipe.backbone].items()}
         learned = {"head.weight": (labels, inputs), "head.bias": (labels,), **learned}
+        if recipe.exact_head:  # the head that the run began with, to which weight decay pulls it back
+            self.fixed["head.anchor"] = learned["head.weight"]
         self.trained = {name: shape for name, shape in learned.items() if not name.endswith(_BUFFERS)}
         self.shapes = self.trained | learned | self.fixed
         self.sizes = [math.prod(shape) for shape in self.shapes.values()]
@@ -77,6 +79,12 @@ class Layout:
                 with safe_open(weights_file(self.recipe.backbone), "numpy") as file:
                     tensor[...] = file.get_tensor(name.removeprefix(BACKBONE))
         return weights
+
+    def begin_run(self, weights: Weights, label_shares: NDArray[np.float64]) -> None:
+        tensors = self.named(weights)
+        tensors["prior"][:] = label_shares
+        if self.recipe.exact_head:
+            tensors["head.anchor"][:] = tensors["head.weight"]
 
     def mend_buffers(self, weights: Weights) -> None:
         """After averaging: counters are made whole again, and no variance is left below zero by rounding."""

@@ -1,23 +1,26 @@
-"""The public sets, prepared as a site's import would prepare them.
+"""The public sets, read, prepared and split as a site's import does it.
 
 The input check is left out, so that no hard case drops out of a figure.
 """
 
-import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import pandas
 
 from inference.cache import Cache
-from inference.datasets.labels import label_columns, labels_in
-from inference.datasets.splits import VALIDATION_SHARE
+from inference.datasets.examining import Examined, Look, examine
+from inference.datasets.listing import Entry, Listing
+from inference.datasets.selection import History, select
+from inference.datasets.sources import list_path
 from inference.examples import Example, Split
 from inference.preprocessing import prepare
-from inference.reading import read_study
-from inference.scans import Scan, Slices
-from inference.tasks import Task
+from inference.scans import Scan
+from inference.tasks import TASKS, Task
+
+SECRET = b"public"  # for the pseudonyms, which decide who validates
 
 
 @dataclass(frozen=True)
@@ -25,48 +28,45 @@ class Sample:
     folder: str
     credit: str
     rows: str = "split in ('train', 'test')"  # a pandas query on its labels.csv
-    studies: int | None = None  # the first so many of each training patient
-    one_slice: bool = False  # the middle one of each study
-    label: str = ""  # for every study, in place of the table's
+    studies: int | None = None  # at most, of each patient
     tests: bool = True  # whether its test patients are held out
+    healthy_slice: bool = False  # in place of each study of a dementia set, its middle slice as one without a finding
+
+    def looks(self, data: Path, task: Task, work: Path) -> list[Look]:
+        """Whatever `work` already holds is not prepared again."""
+        file = data / self.folder / "labels.csv"
+        table = pandas.read_csv(file).query(self.rows).sample(frac=1, random_state=0)
+        chosen = set(table.groupby("patient").head(self.studies or len(table)).file)
+        listed = list_path(file, TASKS["alzheimer"] if self.healthy_slice else task).entries
+        listing = Listing([self._as_used(entry, task) for entry in listed if entry.file in chosen])
+        return examine(listing, task, lambda *_: None, lambda _, study: prepared_file(study.scan, task, work)).looks
 
     def examples(self, data: Path, task: Task, work: Path) -> list[Example]:
-        """Whatever `work` already holds is not prepared again."""
-        table = pandas.read_csv(data / self.folder / "labels.csv", dtype={"cdr": str}).query(self.rows)
-        if self.studies:
-            table = table[(table.split == "test") | (table.groupby("patient").cumcount() < self.studies)]
-        column = next(name for name in label_columns(task) if name in table)
-        examples = {}
-        for row in table.to_dict("records"):
-            scan = read_study([data / self.folder / row["file"]], task.kind).scan
-            images = scan.images if isinstance(scan, Slices) else ()
-            if self.one_slice:
-                scan = Slices(images := (images[len(images) // 2],))
-            file = prepared_file(scan, task, work)
-            examples[file] = Example(
-                file,
-                row["patient"],
-                labels_in(self.label or row[column], task),
-                Split.TEST if self.tests and row["split"] == "test" else _train_or_validation(row["patient"]),
-                age=row.get("age"),
-                sex=row.get("sex", ""),
-                slices=len(images),
-            )
-        return list(examples.values())
+        return examples_of([self], data, task, work)
+
+    def _as_used(self, entry: Entry, task: Task) -> Entry:
+        if self.healthy_slice:
+            slices = sorted(entry.paths[0].iterdir())
+            entry = replace(entry, paths=(slices[len(slices) // 2],), labels=(task.normal,), age=None, sex="")
+        return entry if self.tests else replace(entry, mark=Split.TRAIN)
+
+
+def examples_of(samples: Iterable[Sample], data: Path, task: Task, work: Path) -> list[Example]:
+    """As one dataset, so that a training picture is left out if it is a near-duplicate of any test picture."""
+    looks = [look for sample in samples for look in sample.looks(data, task, work)]
+    return [kept.example for kept in select(Examined(task.kind, looks, [], []), SECRET, History()).kept]
 
 
 def prepared_file(scan: Scan, task: Task, work: Path) -> Path:
     return Cache(work / "cache").fetch(scan, task.kind, work / task.kind, partial(prepare, scan, task.kind))
 
 
-def _train_or_validation(patient: str) -> Split:
-    drawn = int.from_bytes(hashlib.sha256(patient.encode()).digest()[:4]) / 2**32
-    return Split.VALIDATION if drawn < VALIDATION_SHARE else Split.TRAIN
-
-
 BR35H = Sample("br35h", "Br35H, by A. Hamada, 2020. It states no license.")
 TUMOR_TYPES = Sample("tumor-types", "M. Nickparvar's tumor set, merging J. Cheng, S. Bhuvaji et al. and Br35H.")
-NIH_CXR = Sample("nih-cxr", "NIH ChestX-ray14, by Wang et al., CVPR 2017, and the NIH Clinical Center.")
+NIH_CXR = Sample(
+    "nih-cxr", "NIH ChestX-ray14, by Wang et al., CVPR 2017, and the NIH Clinical Center.", "pixels == 224"
+)
+NIH_CXR_SMALL = replace(NIH_CXR, rows="pixels == 128", studies=2)
 OASIS = Sample(
     "oasis1",
     "OASIS-1, by Marcus, Buckner, Csernansky and Morris; grants P50 AG05681, P01 AG03991, P01 AG026276, R01 AG021910, "

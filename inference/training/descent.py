@@ -99,6 +99,8 @@ class Descent:
         gradients = [one.grad for one in self._trained if one.grad is not None]
         if not torch.nn.utils.get_total_norm(gradients).isfinite():
             raise FloatingPointError("Training diverged. Plan the run again with a lower rate.")
+        if self._recipe.exact_head and self._recipe.optimizer is Optimizer.SGD:
+            gradients[0].add_(self._trained[0] - self._tensors["head.anchor"], alpha=self._recipe.weight_decay)
         for gradient, one, anchor in zip(gradients, self._trained, self._anchors, strict=False):
             gradient.add_(one - anchor, alpha=self._recipe.proximal)
         for gradient, total, correction in zip(gradients, self._gradients, self._corrections, strict=False):
@@ -108,7 +110,11 @@ class Descent:
     def _optimizer(self) -> torch.optim.Optimizer:
         recipe, (weight, bias, *others) = self._recipe, self._trained
         groups: list[dict[str, Any]] = [
-            {"params": [weight, bias], "full": recipe.head_rate if recipe.exact_head else recipe.rate},
+            {
+                "params": [weight, bias],
+                "full": recipe.head_rate if recipe.exact_head else recipe.rate,
+                "weight_decay": 0,
+            },
             {"params": others, "full": recipe.rate},
         ]
         if recipe.optimizer is Optimizer.SGD:

@@ -53,15 +53,11 @@ class Network:
         return head(standardized(encoded["features"], tensors), tensors) + linear(pooled, tensors["probe.out"])
 
     def explain(self, encoded: Encoded, tensors: Tensors) -> tuple[Tensor, Tensor]:
-        """The logits are sums over patches, but for the class token's part, which has no place."""
+        """The probe's part of each logit is a sum over patches. The head's part has no place."""
         tokens, grid = encoded["tokens"].float(), self._recipe.architecture.grid
         hidden, attention = _attend(tokens, tensors["probe.places"], tensors)
         outputs = tensors["probe.out"].unflatten(1, (attention.shape[1], -1))  # (labels, heads, hidden)
         parts = torch.einsum("sphl,shp->slp", torch.einsum("spd,lhd->sphl", hidden, outputs), attention)
-        if not outputs.any():  # the head's own parts are noisy, so they are shown only until the probe is trained
-            mean = slice(-tokens.shape[-1], None)
-            centered = tokens - tensors["features.center"][mean]
-            parts = linear(centered, (tensors["head.weight"] / tensors["features.scale"])[:, mean]).mT / grid**2
         return self.logits(encoded, tensors), parts.unflatten(2, (grid, grid))
 
 

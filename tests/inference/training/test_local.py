@@ -52,7 +52,7 @@ def start(task, recipe, trainer):
     ],
 )
 def test_every_recipe_trains_the_model_that_is_served(studies, task, labels, name):
-    recipe = TASKS[task].recipes[name].with_changes(epochs=3, pixels=48, rate=1e-4)
+    recipe = TASKS[task].recipes[name].with_changes(epochs=3, pixels=48, rate=1e-4, head_rate=1e-5)
     examples = [Example(path, path.name, own, Split.TRAIN, slices=2) for path, own in zip(studies, labels, strict=True)]
     trainer = trainer_of(task, examples + [replace(one, split=Split.TEST) for one in examples], recipe)
     before = start(task, recipe, trainer)
