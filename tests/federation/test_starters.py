@@ -1,23 +1,18 @@
-from pathlib import Path
+from dataclasses import replace
 
 import pandas
 
-from federation.starters import SITES, STARTERS, deal
-from inference.examples import Example, Split
+from inference.examples import Split
+from inference.starters.samples import BR35H, OASIS, examples_of
+from inference.tasks import TASKS
 
 
-def test_every_study_goes_to_one_site_with_the_rest_of_its_patient():
-    examples = [Example(Path(str(study)), f"patient-{study % 7}", ("tumor",), Split.TRAIN) for study in range(30)]
-    sites = deal(examples)
-    assert len(sites) == SITES
-    assert sorted((one for site in sites for one in site), key=examples.index) == examples
-    assert sorted(len({one.patient for one in site}) for site in sites) == [1, 2, 2, 2]
+def test_a_sample_holds_out_its_test_patients_and_takes_one_healthy_slice_of_a_head(data, tmp_path):
+    table = pandas.read_csv(data / "br35h/labels.csv").drop_duplicates("patient").groupby("split").head(2)
+    pictures = replace(BR35H, rows=f"file in {table.file.tolist()}")
+    heads = replace(OASIS, rows="split == 'test' and cdr == 1", healthy_slice=True)
 
+    examples = examples_of([pictures, heads], data, TASKS["brain-tumor"], tmp_path)
 
-def test_no_starter_can_be_tested_on_a_patient_that_it_trained_on(data):
-    def patients(samples):
-        tables = (pandas.read_csv(data / sample.folder / "labels.csv").query(sample.rows) for sample in samples)
-        return {patient for table in tables for patient in table.patient}
-
-    for starter in STARTERS.values():
-        assert patients(starter.training).isdisjoint(patients(starter.tests))
+    assert [one.split is Split.TEST for one in examples[:4]] == (table.split == "test").tolist()
+    assert {(one.labels, one.slices, one.split is Split.TEST) for one in examples[4:]} == {(("no_tumor",), 1, False)}

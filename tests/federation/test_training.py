@@ -65,7 +65,7 @@ def test_dementia_stages_are_learned_from_a_planted_signal(tmp_path):
     rows, columns = np.ogrid[-112:112, -112:112]
     for number, example in enumerate(examples):
         images = Prepared.load(example.prepared).images.copy()
-        images[:, (rows / 1.5) ** 2 + columns**2 < (14 + 10 * (number % 4)) ** 2] = 25  # ventricles that widen by stage
+        images[:, (rows / 1.5) ** 2 + columns**2 < (14 + 12 * (number % 4)) ** 2] = 25  # ventricles widen by stage
         Prepared(images, images > 0).save(example.prepared)
         split = Split.TEST if number < 12 else Split.TRAIN
         examples[number] = replace(example, labels=(task.labels[number % 4],), split=split)

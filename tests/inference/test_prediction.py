@@ -5,6 +5,7 @@ import pytest
 from federation.comparing.comparison import Setup
 from inference.errors import Refused
 from inference.models.cards import read_model
+from inference.models.layout import Layout
 from inference.models.model import Model
 from inference.prediction import predict
 from inference.prepared import SIZE, Prepared
@@ -50,9 +51,8 @@ def phantom_model(tmp_path_factory):
 
 def test_the_exact_head_alone_gives_no_heat_map():
     card, weights = read_model(starter_file("brain-tumor"))
-    assert (
-        predict(Model(card.model_copy(update={"kept_round": 1, "base": ""}), weights), study(), blank(1)).heat is None
-    )
+    Layout(TASKS[card.task], card.recipe).named(weights)["probe.out"][:] = 0
+    assert predict(Model(card, weights), study(), blank(1)).heat is None
 
 
 def test_no_heat_lies_outside_the_mask(phantom_model):

@@ -49,6 +49,22 @@ def test_a_probes_places_add_up_to_its_logits():
     np.testing.assert_allclose(scored.evidence[0].sum((1, 2)), scored.outputs, atol=1e-3)
 
 
+@pytest.mark.parametrize("slices", [1, 2, 24])
+def test_a_gray_matter_maps_places_add_up_to_its_logits_and_ignore_left_and_right(slices):
+    task = TASKS["alzheimer"]
+    layout, study = Layout(task, task.recipe), prepared_phantoms(*((seed, False) for seed in range(slices)))
+    weights = layout.untrained()
+    head = layout.named(weights)["head.weight"]
+    head[:] = np.random.default_rng(0).normal(size=head.shape)
+    scorer = Scorer(task, task.recipe, weights)
+
+    scored, mirrored = scorer.score(study), scorer.score(Prepared(study.images[..., ::-1].copy(), study.masks))
+
+    assert scored.evidence.shape == (slices, 3, 28, 28)
+    np.testing.assert_allclose(scored.evidence.sum((0, 2, 3)), scored.outputs, atol=1e-3)
+    np.testing.assert_allclose(mirrored.outputs, scored.outputs, atol=1e-3)
+
+
 def test_a_few_missing_measures_are_named_and_many_are_refused():
     task = TASKS["brain-age"]
     scorer = Scorer(task, task.recipe, Layout(task, task.recipe).untrained())
