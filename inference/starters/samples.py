@@ -13,7 +13,7 @@ import pandas
 from inference.cache import Cache
 from inference.datasets.examining import Examined, Look, examine
 from inference.datasets.listing import Entry, Listing
-from inference.datasets.selection import History, select
+from inference.datasets.selection import History, Kept, select
 from inference.datasets.sources import list_path
 from inference.examples import Example, Split
 from inference.preprocessing import prepare
@@ -51,10 +51,14 @@ class Sample:
         return entry if self.tests else replace(entry, mark=Split.TRAIN)
 
 
-def examples_of(samples: Iterable[Sample], data: Path, task: Task, work: Path) -> list[Example]:
+def kept_of(samples: Iterable[Sample], data: Path, task: Task, work: Path) -> list[Kept]:
     """As one dataset, so that a training picture is left out if it is a near-duplicate of any test picture."""
     looks = [look for sample in samples for look in sample.looks(data, task, work)]
-    return [kept.example for kept in select(Examined(task.kind, looks, [], []), SECRET, History()).kept]
+    return select(Examined(task.kind, looks, [], []), SECRET, History()).kept
+
+
+def examples_of(samples: Iterable[Sample], data: Path, task: Task, work: Path) -> list[Example]:
+    return [kept.example for kept in kept_of(samples, data, task, work)]
 
 
 def prepared_file(scan: Scan, task: Task, work: Path) -> Path:

@@ -30,7 +30,7 @@ def run(options: Namespace) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        with filelock.FileLock(home / "lock", blocking=False), _running(home, options) as federation:
+        with filelock.FileLock(home / "lock", blocking=False), running(home, options) as federation:
             for position, (task, datasets) in enumerate(tasks.items()):
                 started = federation.start_run(task, datasets)
                 if position == 0:
@@ -47,7 +47,7 @@ def run(options: Namespace) -> None:
 
 
 @contextmanager
-def _running(home: Path, options: Namespace) -> Iterator[Federation]:
+def running(home: Path, options: Namespace) -> Iterator[Federation]:
     (home / "demo.json").unlink(missing_ok=True)
     print("Fetching the pretrained weights, if they are not here yet.", flush=True)
     for name in ALWAYS_NEEDED:

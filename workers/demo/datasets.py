@@ -51,10 +51,10 @@ def _deal(source: Source, folder: Path, sites: int) -> list[Archive]:
     if len(patients) < sites * MINIMUM_PATIENTS:
         raise Refused(f"{folder} has {len(patients)} patients to train on, too few for {sites} sites. Use fewer.")
     each = min(source.patients, len(patients) // sites)
-    return [partial(_real, folder, task, patients[site * each : (site + 1) * each]) for site in range(sites)]
+    return [partial(archive_of, folder, task, patients[site * each : (site + 1) * each]) for site in range(sites)]
 
 
-def _real(folder: Path, task: Task, rows: list[Entry]) -> bytes:
+def archive_of(folder: Path, task: Task, rows: list[Entry]) -> bytes:
     def files() -> Iterator[tuple[str, bytes]]:
         for row in rows:
             study = folder / row.file

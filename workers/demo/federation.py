@@ -35,11 +35,11 @@ class Federation:
                 continue
             site.post("membership/", json={"invitation": invited["invitation"]})
 
-    def start_run(self, task: str, archives: list[Archive]) -> str | None:
+    def start_run(self, task: str, archives: list[Archive], **choices: object) -> str | None:
         """The id of the task's first run, unless someone's own doings in the browser have got in its way."""
         try:
             datasets = self._import(task, archives)
-            run = self._plan(task)
+            run = self._plan(task, {"rounds": ROUNDS, **choices})
             if run["status"] == RunStatus.PLANNED:
                 self._enroll(run, datasets)
                 self.coordinator.post(f"runs/{run['id']}/start/")
@@ -89,12 +89,12 @@ class Federation:
                 print(f"{task}: importing, {sum(one['done'] for one in datasets)} studies so far.", flush=True)
             time.sleep(1)
 
-    def _plan(self, task: str) -> Any:
+    def _plan(self, task: str, choices: dict[str, object]) -> Any:
         if earlier := self.coordinator.list("runs/", task=task):
             return earlier[-1]
         names = {site.name for site in self.sites}
         roster = [site["id"] for site in self.coordinator.list("sites/", status="joined") if site["name"] in names]
-        return self.coordinator.post("runs/", json={"task": task, "rounds": ROUNDS, "sites": roster})
+        return self.coordinator.post("runs/", json={"task": task, "sites": roster, **choices})
 
     def _enroll(self, run: Any, datasets: dict[str, str]) -> None:
         path = f"enrollments/{run['id']}/"
