@@ -59,7 +59,7 @@ class Federation:
                 print(f"{run['task']}: round {one['number']}, {', '.join([answered, *known])}.", flush=True)
                 shown += 1
             if run["status"] not in (*OPEN, RunStatus.DELIVERING):
-                outcome = f"The hospitals serve model {run['model']}." if run["model"] else run["reason"]
+                outcome = f"The hospitals have model {run['model']}." if run["model"] else run["reason"]
                 print(f"{run['task']}: {run['status']}. {outcome}", flush=True)
                 return
             self.check()
