@@ -29,7 +29,7 @@ class PrivateAnswers:
         self, plan: Plan, privacy: Privacy, examples: Sequence[Example], progress: Progress, folder: Path
     ) -> None:
         self._plan, self._task, self._folder = plan, TASKS[plan.task], folder
-        self._noise, self._releases = Noise.of(privacy, plan.recipe, plan.rounds), Releases(folder / "releases")
+        self._noise, self._releases = Noise.of(privacy, plan.recipe, plan.rounds), Releases(folder)
         self._summary = PrivateSummary(self._task, plan.recipe, privacy)
         self.trainer = PrivateTrainer(self._task, plan.recipe, examples, progress)
         patients = np.array([self.trainer.census.patients], np.float64)

@@ -15,14 +15,14 @@ from inference.files import write_atomically
 
 @dataclass(frozen=True)
 class Releases:
-    folder: Path
+    folder: Path  # the site's for the run
 
     def once(self, name: str, asked: str, answer: Callable[[], NDArray[Any]]) -> NDArray[Any]:
         """Kept on disk before it is returned. Under the same name, the same is asked again or the site refuses."""
         if not self._file(name).exists():
             write_atomically(self._file(name), save({"answer": answer()}, {"asked": asked}))
         with safe_open(self._file(name), "numpy") as file:
-            require(file.metadata().get("asked") == asked, Refusal.PRIVACY_SPENT)
+            require(file.metadata().get("asked") == asked and not self._closed.exists(), Refusal.PRIVACY_SPENT)
             return file.get_tensor("answer")
 
     def retire(self, name: str) -> None:
@@ -30,5 +30,13 @@ class Releases:
         if self._file(name).exists():
             write_atomically(self._file(name), save({}, {"retired": "yes"}))
 
+    def close(self) -> None:
+        """Before the folder is deleted. A client that has yet to be ended would otherwise answer everything anew."""
+        write_atomically(self._closed, b"")
+
+    @property
+    def _closed(self) -> Path:
+        return self.folder.with_name(f"{self.folder.name}.closed")
+
     def _file(self, name: str) -> Path:
-        return self.folder / f"{name}.safetensors"
+        return self.folder / "releases" / f"{name}.safetensors"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg.blas import daxpy
 from scipy.special import ndtri
 
 from inference.evaluation.vectors import Floats, cut_up, length
@@ -18,18 +19,23 @@ def uniform(size: int) -> Floats:
 
 
 def clipped(vector: Floats, bound: float) -> Floats:
-    """A vector that is not finite counts as zero. To fail on it would tell the asker that its patient is here."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        norm = float(np.linalg.norm(vector))
-    return vector * (bound / max(norm, bound)) if math.isfinite(norm) else np.zeros_like(vector)
+    return vector * factor if (factor := _clipping(vector, bound)) else np.zeros_like(vector)
 
 
 def bounded_sum(patients: Iterable[Floats], size: int) -> Floats:
     """Of one vector a patient. Adding or removing a patient moves it by a length of at most one."""
     total = np.zeros(size)
     for vector in patients:
-        total += clipped(vector, 1)
+        if factor := _clipping(vector, 1):
+            total = daxpy(vector, total, a=factor)  # in place, as a vector may hold a whole Gram matrix
     return total
+
+
+def _clipping(vector: Floats, bound: float) -> float:
+    """A vector that is not finite counts as zero. To fail on it would tell the asker that its patient is here."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        norm = float(np.linalg.norm(vector))
+    return bound / max(norm, bound) if math.isfinite(norm) else 0
 
 
 def noised(total: Floats, deviation: float) -> Floats:
@@ -69,10 +75,15 @@ class Release:
 
     def total(self, patients: Iterable[Mapping[str, ArrayLike]]) -> Floats:
         """Before noise."""
-        vectors = (
-            np.concatenate([np.ravel(one[name]) / part.unit for name, part in self.parts.items()]) for one in patients
-        )
-        return bounded_sum(vectors, self.values)
+        vector = np.empty(self.values)
+        pieces = np.split(vector, np.cumsum([math.prod(part.shape) for part in self.parts.values()])[:-1])
+
+        def filled(patient: Mapping[str, ArrayLike]) -> Floats:
+            for piece, (name, part) in zip(pieces, self.parts.items(), strict=True):
+                np.multiply(np.ravel(patient[name]), 1 / part.unit, out=piece)
+            return vector
+
+        return bounded_sum(map(filled, patients), self.values)
 
     @staticmethod
     def vector(total: Floats, deviation: float) -> Floats:

@@ -90,6 +90,16 @@ def retry(dataset: Dataset) -> Dataset:
 
 
 @transaction.atomic
+def set_budget(dataset: Dataset, privacy_budget: float, private_only: bool) -> Dataset:
+    """For enrollments from now on. An addition has no budget of its own."""
+    dataset = Dataset.objects.select_for_update().get(pk=dataset.whole.pk)
+    dataset.privacy_budget, dataset.private_only = privacy_budget, private_only
+    dataset.save(update_fields=["privacy_budget", "private_only", "updated"])
+    publish(Topic.DATASETS, dataset.id, "budget")
+    return dataset
+
+
+@transaction.atomic
 def delete(dataset: Dataset) -> None:
     """Discard a preview, or delete a dataset with its additions, its files and all that was prepared from them."""
     dataset = Dataset.objects.select_for_update().get(pk=dataset.pk)

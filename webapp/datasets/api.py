@@ -1,4 +1,6 @@
-from drf_spectacular.utils import extend_schema
+import math
+
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -6,7 +8,7 @@ from rest_framework.response import Response
 
 from inference.datasets.listing import Cause
 from webapp.accounts.access import ADMINS
-from webapp.datasets import actions
+from webapp.datasets import actions, budget
 from webapp.datasets.models import Dataset, Skip
 from webapp.rest import UUID_PATTERN, TaskField, UpdatedFilter, valid
 from webapp.uploads import FilesSerializer
@@ -46,6 +48,29 @@ class DatasetSerializer(serializers.ModelSerializer):
             *("studies", "patients", "classes", "splits", "measures", "unidentified", "near_duplicates"),
             *("skipped", "notes", "enough_patients", "can_train", "needs_retry", "created", "updated"),
         ]
+
+
+class SpentSerializer(serializers.Serializer):
+    epsilon = serializers.FloatField(help_text="Summed over runs, for the patient who has spent most.")
+    delta = serializers.FloatField()
+    exact_runs = serializers.IntegerField(help_text="Runs without differential privacy that had any of its patients.")
+
+
+class BudgetSerializer(serializers.Serializer):
+    budget = serializers.FloatField(
+        source="privacy_budget", min_value=0, max_value=1e6, help_text="The most ε that a patient may spend."
+    )
+    private_only = serializers.BooleanField(default=False, help_text="Refuse runs without differential privacy.")
+    spent = serializers.SerializerMethodField()
+
+    @extend_schema_field(SpentSerializer)
+    def get_spent(self, dataset: Dataset) -> dict:
+        return SpentSerializer(budget.spent(dataset)).data
+
+    def validate_budget(self, value: float) -> float:
+        if math.isnan(value):
+            raise serializers.ValidationError("Give a number.")
+        return value
 
 
 class SkipSerializer(serializers.ModelSerializer):
@@ -97,6 +122,20 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet):
         query.is_valid(raise_exception=True)
         page = self.paginate_queryset(self.get_object().skips.filter(**query.validated_data))
         return self.get_paginated_response(SkipSerializer(page, many=True).data)
+
+    @extend_schema(responses=BudgetSerializer)
+    @action(detail=True)
+    def privacy(self, request: Request, pk: str) -> Response:
+        """Its privacy budget, and what its patients have spent."""
+        return Response(BudgetSerializer(self.get_object().whole).data)
+
+    @extend_schema(request=BudgetSerializer, responses=BudgetSerializer)
+    @privacy.mapping.put
+    def set_privacy(self, request: Request, pk: str) -> Response:
+        """Set its privacy budget, for enrollments from now on."""
+        return Response(
+            BudgetSerializer(actions.set_budget(self.get_object(), **valid(BudgetSerializer, request))).data
+        )
 
     def perform_destroy(self, dataset: Dataset) -> None:
         actions.delete(dataset)

@@ -26,6 +26,7 @@ class Status(models.TextChoices):
 
 
 UNDER_WAY = (Status.QUEUED, Status.RUNNING)
+PRIVACY_BUDGET = 10.0  # ε: one run at 8, or three at 3
 
 
 class Dataset(Job):
@@ -59,6 +60,8 @@ class Dataset(Job):
     near_duplicates = models.PositiveIntegerField(default=0)
     skipped = models.JSONField(default=dict)  # how many skips it has, by cause
     notes = models.JSONField(default=list)
+    privacy_budget = models.FloatField(default=PRIVACY_BUDGET)  # the most ε that any of its patients may have spent
+    private_only = models.BooleanField(default=False)  # whether runs without differential privacy are refused
     created = models.DateTimeField(auto_now_add=True)
     updated = models.DateTimeField(auto_now=True)
 
@@ -118,6 +121,18 @@ class Dataset(Job):
 
 def _imported() -> models.QuerySet[Dataset]:
     return Dataset.objects.exclude(preprocessing=None).order_by("created")
+
+
+class Spending(models.Model):
+    """What enrolling in a run has cost patients' privacy. It outlives their datasets, and is never changed."""
+
+    run = models.UUIDField(primary_key=True)
+    epsilon = models.FloatField(null=True)  # None for a run without differential privacy
+    delta = models.FloatField(default=0)
+    patients = models.JSONField()  # their pseudonyms
+
+    def __str__(self) -> str:
+        return str(self.run)
 
 
 class Skip(models.Model):

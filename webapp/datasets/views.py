@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404, render
 
 from federation.plans import MINIMUM_PATIENTS
 from webapp.accounts.access import ADMINS, requires
+from webapp.datasets.budget import spent
 from webapp.datasets.models import Dataset
 from webapp.events.actions import socket_path
 from webapp.events.models import Topic
@@ -32,6 +33,7 @@ def dataset(request: HttpRequest, pk: UUID) -> HttpResponse:
         "socket": socket,
         "dataset": found,
         "most": max(found.classes.values(), default=1),
+        "spent": spent(found) if found.can_train else None,
         "cause": cause,
         "page": page_of(request, found.skips.filter(cause=cause) if cause else found.skips.all()),
         "minimum": MINIMUM_PATIENTS,

@@ -8,7 +8,9 @@ from federation.amendments import added_members
 from federation.checkins import OPEN, Decision, RunNews, RunStatus, Standing
 from federation.own_results import OwnResults
 from federation.plans import Plan
+from federation.private.releases import Releases
 from inference.errors import Refused
+from webapp.datasets import budget
 from webapp.datasets.models import Dataset
 from webapp.enrollments.models import Enrollment
 from webapp.enrollments.offers import problem_of
@@ -23,9 +25,13 @@ def enroll(enrollment: Enrollment, plan_hash: str, dataset: Dataset) -> Enrollme
     enrollment = Enrollment.objects.select_for_update().get(pk=enrollment.pk)
     if plan_hash != enrollment.plan_hash:
         raise Refused("That is not the hash of this run's plan. Read the plan again.")
+    # All are locked, since any two may share a patient whose budget is enough for one run only.
+    dataset = Dataset.objects.select_for_update().order_by("pk").in_bulk().get(dataset.pk, dataset)
     if problem := problem_of(dataset, enrollment.parsed_plan):
         raise Refused(problem)
-    return _decide(enrollment, Decision.ENROLLED, (Decision.INVITED, Decision.DECLINED), dataset=dataset)
+    enrollment = _decide(enrollment, Decision.ENROLLED, (Decision.INVITED, Decision.DECLINED), dataset=dataset)
+    budget.charge(dataset, enrollment.parsed_plan)
+    return enrollment
 
 
 def decline(enrollment: Enrollment) -> Enrollment:
@@ -162,6 +168,8 @@ def _change(enrollment: Enrollment, **changes: Any) -> None:
     if enrollment.is_training and not was_training:
         enrollment.enqueue()
     if enrollment.run_status not in OPEN:  # its folder holds the secrets of the last masked sum
+        if enrollment.plan.get("privacy"):
+            Releases(enrollment.folder).close()
         transaction.on_commit(lambda: shutil.rmtree(enrollment.folder, ignore_errors=True))
     _announce(enrollment)
 

@@ -12,6 +12,7 @@ from django.conf import settings
 from federation.plans import MINIMUM_PATIENTS, Plan
 from federation.workload import core_seconds
 from inference.examples import Split, load_manifest
+from webapp.datasets import budget
 from webapp.datasets.models import Dataset
 from webapp.membership.models import Policy
 
@@ -48,7 +49,7 @@ def problem_of(dataset: Dataset, plan: Plan) -> str:
             f"The plan needs {', '.join(missing[:_NAMED])}{more} for nine in ten patients, which {dataset} lacks. "
             "Import a table that has them, or ask the coordinator for a plan with other columns."
         )
-    return ""
+    return budget.objection(dataset, plan)
 
 
 def contents_of(dataset: Dataset) -> Contents:

@@ -45,6 +45,9 @@ def card_facts(model: Available) -> dict[str, str]:
         "Sequences": ", ".join(census.sequences) if census else "",
         "Backbone": card.backbone or "",
         "Built on": f"Model {card.base}" if card.base else "",
+        "Differential privacy": f"{card.privacy}, in its own run. Its counts and figures hold noise."
+        if card.privacy
+        else "",
         "Kept round": f"{card.kept_round} of {card.rounds}",
         "Validation": "" if card.metric is None else f"{card.metric_name} {card.metric:.3f}",
         "Test": f"{card.metric_name} {test.value:.3f} ({test.low:.3f} to {test.high:.3f})" if test else "",

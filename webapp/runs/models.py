@@ -74,6 +74,14 @@ class Run(Job):
         return self.status in OPEN
 
     @property
+    def privacy_spent(self) -> float | None:
+        """The largest ε that a site has reported, as of the last finished round. None unless the plan is private."""
+        if not self.parsed_plan.privacy:
+            return None
+        latest = self.rounds.order_by("number").last()
+        return max((site["epsilon"] or 0 for site in latest.sites), default=0) if latest else 0
+
+    @property
     def last_sign(self) -> datetime:
         return max(self.updated, self.heartbeat or self.updated)
 

@@ -17,6 +17,7 @@ from inference.files import write_atomically
 from inference.measures.names import AGE, canonical
 from inference.models.cards import Card, read_card
 from inference.models.recipes import Recipe
+from inference.privacy.terms import DELTA, Privacy
 from inference.starters import starter_file
 from inference.tasks import TASKS, Task
 from webapp.runs.actions import announce
@@ -35,14 +36,19 @@ def plan_run(
     strategy: str | None = None,
     start_over: bool = False,
     deadline: int = DEADLINE_MINUTES,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    usual: Mapping[str, Sequence[float]] = {},
     **terms: Any,
 ) -> Run:
     """Put a plan before the sites' admins. `terms` are its other fields."""
     sites = trainers(sites, evaluators)
     named = {name: value for name, value in {"rounds": rounds, "strategy": strategy}.items() if value}
     try:
-        chosen = _recipe(TASKS[task], recipe, {**overrides, **named})
-        base = None if start_over else current_model(task, chosen)
+        if privacy := _privacy(epsilon, delta, usual):
+            terms |= {"privacy": privacy, "siloed": False}
+        chosen = _recipe(TASKS[task], preset(TASKS[task], recipe, bool(privacy)), {**overrides, **named})
+        base = None if start_over else current_model(task, chosen, bool(privacy))
         plan = Plan(
             run=str(uuid.uuid4()),
             task=task,
@@ -82,9 +88,23 @@ def members(sites: Sequence[Site], evaluators: Sequence[Site]) -> tuple[Member, 
     return tuple(Member(node=one.node, name=one.name, key=one.key, evaluates_only=one in evaluators) for one in roster)
 
 
-def current_model(task: str, recipe: Recipe) -> tuple[Path, Card] | None:
-    """The newest that a run of this recipe can build on: the federation's, or else the starter."""
-    runs = Run.objects.with_models().filter(task=task)
+def preset(task: Task, name: str, private: bool) -> Recipe:
+    """In a private run, descent after a solved head gains no more than it costs, so one round is the default."""
+    recipe = task.recipes.get(name, task.recipe)
+    if not private:
+        return recipe
+    return recipe.with_changes(patience=0, rounds=1 if recipe.exact_head else recipe.rounds)
+
+
+def current_model(task: str, recipe: Recipe, private: bool) -> tuple[Path, Card] | None:
+    """The newest that a run of this recipe can build on: the federation's, or else the starter.
+
+    A private run takes only the starter, or its model would hold more of its patients than its card says. No run
+    takes a private run's model, whose standardization is noisy for good.
+    """
+    runs = (
+        [] if private else [run for run in Run.objects.with_models().filter(task=task) if not run.parsed_plan.privacy]
+    )
     alike = (run.model_file for run in runs if recipe.builds_like(run.parsed_plan.recipe))
     for file in (*alike, starter_file(task)):
         with suppress(Refused):  # the task has no starter, or an earlier release made the model
@@ -93,12 +113,23 @@ def current_model(task: str, recipe: Recipe) -> tuple[Path, Card] | None:
     return None
 
 
-def _recipe(task: Task, name: str, changes: dict[str, Any]) -> Recipe:
+def _privacy(epsilon: float | None, delta: float | None, usual: Mapping[str, Sequence[float]]) -> Privacy | None:
+    if epsilon is None:
+        if delta is not None or usual:
+            raise Refused(
+                "A run is differentially private only if it is given an ε. Give one, or leave out δ and `usual`."
+            )
+        return None
+    sizes = {canonical(column): size for column, size in usual.items()}
+    return Privacy.model_validate({"epsilon": epsilon, "delta": DELTA if delta is None else delta, "usual": sizes})
+
+
+def _recipe(task: Task, recipe: Recipe, changes: dict[str, Any]) -> Recipe:
     if unknown := changes.keys() - (Recipe.model_fields.keys() - {"name"}):
         raise Refused(f"A recipe has no setting “{min(unknown)}” that can be changed.")
     if isinstance(columns := changes.get("columns"), str):
         changes["columns"] = [name for name in re.split(r"[,;\n\t]", columns) if name.strip()]
-    recipe = task.recipes[name].with_changes(**changes)
+    recipe = recipe.with_changes(**changes)
     recipe = recipe.with_changes(columns=tuple(map(canonical, recipe.columns)))
     if task.estimates_age and AGE in recipe.columns:
         raise Refused("A model that estimates age cannot be given the age. Take that column out.")

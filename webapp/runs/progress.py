@@ -76,7 +76,7 @@ class Progress:
                 "asked": node in report.asked,
                 "answered": node in report.answered,
                 "missed": node in self._run.parsed_plan.trainers.keys and node not in report.answered,
-                **{name: getattr(figures.get(node), name, None) for name in ("patients", "loss", "metric")},
+                **{name: getattr(figures.get(node), name, None) for name in ("patients", "loss", "metric", "epsilon")},
             }
             for node, participation in self._roster.items()
         ]

@@ -3,6 +3,7 @@ from rest_framework import serializers
 from federation.plans import Aggregation
 from federation.reports import Outcome
 from inference.models.recipes import MOST_ROUNDS, Strategy
+from inference.privacy.terms import DELTA, LEAST_EPSILON, MOST_EPSILON
 from webapp.rest import TaskField
 from webapp.runs.models import DEADLINE_MINUTES, Participation, Round, Run
 from webapp.sites.models import Site
@@ -38,6 +39,19 @@ class NewRunSerializer(RosterSerializer):
     start_over = serializers.BooleanField(default=False, help_text="Do not build on the task's current model.")
     siloed = serializers.BooleanField(default=True, help_text="Each site also trains alone, for comparison.")
     trial = serializers.BooleanField(default=False, help_text="The model is never served.")
+    epsilon = serializers.FloatField(
+        min_value=LEAST_EPSILON,
+        max_value=MOST_EPSILON,
+        required=False,
+        allow_null=True,
+        help_text="Makes the run differentially private for each patient. It then has no siloed models.",
+    )
+    delta = serializers.FloatField(required=False, help_text=f"With `epsilon`. Without it, {DELTA:g}.")
+    usual = serializers.DictField(
+        required=False,
+        child=serializers.ListField(child=serializers.FloatField(), min_length=2, max_length=2),
+        help_text="With `epsilon`: a rough public mean and deviation of each column that Wardround does not know.",
+    )
     deadline = serializers.IntegerField(
         min_value=1,
         max_value=30 * 24 * 60,
@@ -112,6 +126,7 @@ class RoundSiteSerializer(serializers.Serializer):
     patients = serializers.IntegerField(allow_null=True)
     loss = serializers.FloatField(allow_null=True)
     metric = serializers.FloatField(allow_null=True)
+    epsilon = serializers.FloatField(allow_null=True, help_text="Spent up to this round, in a private run.")
 
 
 class RoundSerializer(serializers.ModelSerializer):
@@ -129,6 +144,7 @@ class RunSerializer(serializers.ModelSerializer):
         allow_null=True, help_text="Its model's, with `evaluation` and `siloed` on all sites' test patients."
     )
     dead = serializers.BooleanField(help_text="It should be running, and no worker has tended it for ten seconds.")
+    privacy_spent = serializers.FloatField(allow_null=True, help_text="ε so far. Null unless the plan is private.")
     threshold = serializers.IntegerField(source="parsed_plan.threshold", help_text="How many sites a round needs.")
     sites = ParticipationSerializer(source="participations", many=True)
 
@@ -136,5 +152,5 @@ class RunSerializer(serializers.ModelSerializer):
         model = Run
         fields = [
             *("id", "task", "status", "reason", "dead", "round", "model", "card", "deadline"),
-            *("plan", "plan_hash", "amendment", "threshold", "sites", "created", "updated"),
+            *("plan", "plan_hash", "amendment", "threshold", "privacy_spent", "sites", "created", "updated"),
         ]

@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, render
 from inference.errors import Refused
 from inference.evaluation.tally import metric_name
 from inference.models.recipes import MOST_ROUNDS, Strategy
+from inference.privacy.terms import DELTA
 from inference.tasks import TASKS
 from webapp.accounts.access import COORDINATORS, requires
 from webapp.events.actions import socket_path
@@ -18,7 +19,7 @@ from webapp.runs import amendments
 from webapp.runs.comparing import compare
 from webapp.runs.forecast import forecast
 from webapp.runs.models import DEADLINE_MINUTES, Place, Run
-from webapp.runs.planning import current_model
+from webapp.runs.planning import current_model, preset
 from webapp.runs.presets import settings_of
 from webapp.runs.serializers import RosterSerializer, RoundSerializer
 from webapp.runs.timelines import TOPICS, lanes_of
@@ -45,13 +46,15 @@ def new_run(request: HttpRequest) -> HttpResponse:
         "strategies": list(Strategy),
         "most_rounds": MOST_ROUNDS,
         "deadline": DEADLINE_MINUTES,
+        "delta": DELTA,
     }
     roster = RosterSerializer(data=request.GET)
     if roster.is_valid():
         task = TASKS[roster.validated_data["task"]]
-        recipe = task.recipes.get(request.GET.get("recipe", ""), task.recipe)
-        base = current_model(task.name, recipe)
-        context |= {"recipe": recipe, "settings": settings_of(recipe), "base": base and base[1]}
+        private = bool(request.GET.get("epsilon"))
+        recipe = preset(task, request.GET.get("recipe", ""), private)
+        base = current_model(task.name, recipe, private)
+        context |= {"private": private, "recipe": recipe, "settings": settings_of(recipe), "base": base and base[1]}
         with suppress(Refused):  # no site that trains is ticked
             context["forecast"] = forecast(**{"sites": [], **roster.validated_data})
     return render(request, "runs/new.html", context)

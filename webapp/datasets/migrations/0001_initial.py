@@ -18,6 +18,15 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Spending",
+            fields=[
+                ("run", models.UUIDField(primary_key=True, serialize=False)),
+                ("epsilon", models.FloatField(null=True)),
+                ("delta", models.FloatField(default=0)),
+                ("patients", models.JSONField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Dataset",
             fields=[
                 ("lease", models.UUIDField(editable=False, null=True)),
@@ -59,6 +68,8 @@ class Migration(migrations.Migration):
                 ("near_duplicates", models.PositiveIntegerField(default=0)),
                 ("skipped", models.JSONField(default=dict)),
                 ("notes", models.JSONField(default=list)),
+                ("privacy_budget", models.FloatField(default=10.0)),
+                ("private_only", models.BooleanField(default=False)),
                 ("created", models.DateTimeField(auto_now_add=True)),
                 ("updated", models.DateTimeField(auto_now=True)),
                 (
