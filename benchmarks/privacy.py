@@ -38,26 +38,31 @@ def figures_of(evaluation: Evaluation | None) -> dict[str, float]:
     return {name: figure.value for name in SHOWN if (figure := getattr(evaluation, name, None))}
 
 
-def measure(task: Task, examples: list[Example], draws: int) -> dict[str, dict[str, float]]:
-    print(f"{task.title}: " + ", ".join(f"{count_patients(examples, one)} {one} patients" for one in Split))
-    settings: dict[str, tuple[int, Privacy | None]] = {
-        **{f"epsilon {epsilon}": (1, Privacy(epsilon=epsilon)) for epsilon in EPSILONS},
-        "no privacy": (task.recipe.rounds, None),
-    }
-    means = {}
-    for title, (rounds, privacy) in settings.items():
-        runs = [run(task, examples, rounds, privacy) for _ in range(draws if privacy else 1)]
-        values = {name: [one[name] for one in runs if name in one] for name in runs[0]}
-        means[title] = {name: round(mean(own), 4) for name, own in values.items()}
-        shown = (f"{name} {mean(own):.3f} ({min(own):.3f} to {max(own):.3f})" for name, own in values.items())
-        print(f"  {title}: {', '.join(shown)}", flush=True)
-    return means
+def measure(title: str, runs: list[dict[str, float]]) -> dict[str, float]:
+    values = {name: [one[name] for one in runs if name in one] for name in runs[0]}
+    shown = (f"{name} {mean(own):.3f} ({min(own):.3f} to {max(own):.3f})" for name, own in values.items())
+    print(f"{title}: {', '.join(shown)}", flush=True)
+    return {name: round(mean(own), 4) for name, own in values.items()}
+
+
+def compare(datasets: list[tuple[Task, list[Example]]], draws: int) -> dict[str, dict[str, float]]:
+    """A private run has one round by default, so one round without privacy shows what the noise alone costs."""
+    for task, examples in datasets:
+        print(f"{task.name}: " + ", ".join(f"{count_patients(examples, one)} {one} patients" for one in Split))
+    settings = [(*one, 1, Privacy(epsilon=epsilon)) for epsilon in EPSILONS for one in datasets]
+    exact = [(*one, 1, None) for one in datasets]
+    exact += [(task, examples, task.recipe.rounds, None) for task, examples in datasets if task.recipe.rounds > 1]
+    figures = {}
+    for task, examples, rounds, privacy in [*settings, *exact]:
+        title = f"{task.name}, " + (f"epsilon {privacy.epsilon:g}" if privacy else f"no privacy, rounds {rounds}")
+        figures[title] = measure(title, [run(task, examples, rounds, privacy) for _ in range(draws if privacy else 1)])
+    return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, metavar="FOLDER", help="keeps prepared images and features between runs")
-    parser.add_argument("--draws", type=int, default=3, help="runs at each ε, since the noise has no seed")
+    parser.add_argument("--draws", type=int, default=2, help="runs at each ε, since the noise has no seed")
     options = parser.parse_args()
     if not (folder := os.environ.get("WARDROUND_TEST_DATA")):
         parser.error("Set WARDROUND_TEST_DATA to the folder that holds tumor-types and tables.")
@@ -65,10 +70,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         table = import_path(data / "tables/fcon1000.csv", age, Cache(scratch / "cache"), scratch / "rows", b"0")
-        figures = {
-            age.name: measure(age, table.examples, options.draws),
-            tumor.name: measure(tumor, TUMOR_TYPES.examples(data, tumor, options.work or scratch), options.draws),
-        }
+        images = TUMOR_TYPES.examples(data, tumor, options.work or scratch)
+        figures = compare([(tumor, images), (age, table.examples)], options.draws)
     print(json.dumps({**figures, "ratios": {}}))
 
 

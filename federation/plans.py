@@ -88,8 +88,6 @@ class Plan(Data):
             return self
         if self.siloed:
             raise ValueError("a private plan has no siloed models, since their figures would hold no noise")
-        if self.recipe.patience:
-            raise ValueError("a private plan validates only once, so it cannot stop early")
         if self.recipe.strategy is Strategy.SCAFFOLD:
             raise ValueError("a private plan works with FedAvg, FedProx and FedAdam only")
         Usual.of(self.recipe, self.privacy)

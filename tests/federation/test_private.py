@@ -107,7 +107,6 @@ def test_a_private_plan_has_no_question_that_the_accountant_does_not_count():
     [
         ({"siloed": True}, "no siloed models"),
         ({"recipe": recipe_for(TASK, strategy="scaffold")}, "FedAdam only"),
-        ({"recipe": recipe_for(TASK, patience=2)}, "cannot stop early"),
         ({"privacy": Privacy(epsilon=8)}, "the column “measure-0”"),
     ],
 )

@@ -91,9 +91,7 @@ def members(sites: Sequence[Site], evaluators: Sequence[Site]) -> tuple[Member, 
 def preset(task: Task, name: str, private: bool) -> Recipe:
     """In a private run, descent after a solved head gains no more than it costs, so one round is the default."""
     recipe = task.recipes.get(name, task.recipe)
-    if not private:
-        return recipe
-    return recipe.with_changes(patience=0, rounds=1 if recipe.exact_head else recipe.rounds)
+    return recipe.with_changes(rounds=1) if private and recipe.exact_head else recipe
 
 
 def current_model(task: str, recipe: Recipe, private: bool) -> tuple[Path, Card] | None:
