@@ -67,6 +67,7 @@ class Link:
             verify=trust,
             headers={"Accept-Encoding": "identity"},
             timeout=httpx.Timeout(LONG_POLL_SECONDS + 40, connect=10),
+            limits=httpx.Limits(keepalive_expiry=3),  # uvicorn hangs up after 5 s, and a request just then would fail
             trust_env=not is_loopback(httpx.URL(coordinator.url).host),  # HTTPS_PROXY cannot reach this machine
         )
 

@@ -67,7 +67,7 @@ def check_in(link: Link, plan: Plan) -> None:
     while True:
         with suppress(LinkError):
             link.check_in(CheckIn(standings=(standing,), models=()))
-        time.sleep(max(2, len(plan.roster) / 4))  # as often as a site does, unless many share this machine
+        time.sleep(max(2, len(plan.roster) / 2.5))  # as often as a site does, unless many share this machine
 
 
 def fail(error: threading.ExceptHookArgs) -> None:
