@@ -77,13 +77,22 @@ class _ExactAnswers(Answers):
     def test(self, question: Question, weights: Weights) -> Contribution:
         plan, task, trainer = self._plan, TASKS[self._plan.task], self.trainer
         federated = trainer.tally(weights, Split.TEST, question.calibration)
-        siloed = Tally.from_vector(task, np.zeros(Tally.size(task)))
-        if plan.siloed and len(plan.trainers.keys) > 1 and federated.patients and trainer.census.studies > 1:
-            card, own = train_alone(plan, self._examples, self._siloed_progress, self._folder / "siloed")
-            siloed = trainer.tally(own, Split.TEST, card.calibration)
+        nothing = Tally.from_vector(task, np.zeros(Tally.size(task)))
+        wanted = plan.siloed and len(plan.trainers.keys) > 1 and federated.patients and trainer.census.studies > 1
+        siloed = (wanted and self._siloed()) or nothing
         shown = [evaluate(task, tally) if tally.patients else None for tally in (federated, siloed)]
         OwnResults(federated=shown[0], siloed=shown[1]).save(self._folder)
-        return statistics(np.concatenate([federated.vector(), siloed.vector()]), self.figures(federated))
+        # Sites that only evaluate count towards this sum's threshold, and their zeros would hide nothing.
+        sent = siloed if plan.trainers.keys == plan.keys else nothing
+        return statistics(np.concatenate([federated.vector(), sent.vector()]), self.figures(federated))
+
+    def _siloed(self) -> Tally | None:
+        try:
+            card, own = train_alone(self._plan, self._examples, self._siloed_progress, self._folder / "siloed")
+            return self.trainer.tally(own, Split.TEST, card.calibration)
+        except FloatingPointError:  # it would fail the same way again, and hold up the federation's model
+            logger.exception("The siloed model of run %s diverged", self._plan.run)
+            return None
 
     def _siloed_progress(self, stage: str, done: int, total: int) -> None:
         self._progress("Training the siloed model", done, total)

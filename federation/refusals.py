@@ -20,6 +20,7 @@ class Refusal(StrEnum):
     )
     PRIVACY_SPENT = "The site has spent this step's privacy on another question. Plan a new run."
     NOT_THE_SUM = "What the site was asked to decrypt is not the sum of the updates of the sites that it covers."
+    OTHER_MODEL = "The site has already answered this for another model, and answers for one a round."
     OUT_OF_RANGE = "The site's result is too large to add, or is not a number."
     LOCAL_FAILURE = "The site could not do its part. Its admin will find the cause in its log."
     UNREADABLE_REPLY = "The site's reply could not be used. Check that both ends run the same release."

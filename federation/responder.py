@@ -19,6 +19,7 @@ class Responder:
 
     def __init__(self, app: ClientApp, node: int, folder: Path) -> None:
         self._app, self._node, self._state = app, node, folder / "flower-state"
+        self._remembered = self._load_state()  # kept in memory, as the folder is removed before an ended run's process
 
     def answer(self, message: Letter) -> Letter:
         """The reply, which is a fixed sentence if the site refuses or fails."""
@@ -28,7 +29,7 @@ class Responder:
             require(request.metadata.message_type in list(Topic), Refusal.OUTSIDE_PLAN)
         except RefusalError as error:
             return encode_refusal(error.refusal)
-        context = Context(request.metadata.run_id, self._node, {}, self._load_state(), {})
+        context = Context(request.metadata.run_id, self._node, {}, self._remembered, {})
         reply = self._app(request, context)
         # Saved before the reply leaves, so that no restart can make the site take a step twice.
         write_atomically(self._state, recorddict_to_proto(context.state).SerializeToString())

@@ -25,7 +25,7 @@ class Patience:
 
     poll: float = 0.05
     reply: float = 12 * 3600  # for a site that is still heard from; a large dataset's first features take hours
-    latecomers: float = 15  # for the whole roster before the head, which a site cannot join afterwards
+    latecomers: float = 15  # for the whole roster before the head and the test, which no site can join afterwards
     first_retry: float = 0.5  # doubled after each failure in a row
     longest_retry: float = 60
 
@@ -52,11 +52,13 @@ class RollCall:
         self._refusals, self._resting, self._turns = set(), set(), []
 
     def wait_for_latecomers(self, panel: Panel) -> None:
+        """Before a sum that is taken once a run. Those that were resting are asked too."""
+        self._resting.clear()
         self._quorum(panel)
         deadline = time.monotonic() + self._patience.latecomers
         self._wait_until(
             lambda: not self._absent(panel) or time.monotonic() > deadline,
-            lambda: f"Giving {self._absent(panel)} a moment to join the first round.",
+            lambda: f"Giving {self._absent(panel)} a moment to join.",
         )
 
     def insist(self, panel: Panel, attempt: Callable[[set[int]], Result]) -> Result:

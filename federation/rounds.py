@@ -267,7 +267,6 @@ class Rounds:
             base_metric=state.start.metric if state.start and comparable else None,
             privacy=plan.privacy,
             trial=plan.trial,
-            notes=base.notes if base else (),
             sources=base.sources if base else (),
             knows_volumes=census.volumes >= MINIMUM_PATIENTS,
         )

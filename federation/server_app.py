@@ -28,7 +28,8 @@ def server_app(plan: Plan, observer: Observer, folder: Path, patience: Patience)
 
     @app.main()
     def main(grid: Grid, context: Context) -> None:
-        sites = _MaskedSites(RollCall(grid, plan, observer, patience), observer)
+        roll_call = RollCall(grid, plan, observer, patience)
+        sites = _MaskedSites(roll_call, observer)
         base = _base(plan, folder) if plan.base else None
         rounds = (
             PrivateRounds(plan, plan.privacy, sites, folder, base)
@@ -37,6 +38,7 @@ def server_app(plan: Plan, observer: Observer, folder: Path, patience: Patience)
         )
         card, weights = rounds.train()
         if not (folder / MODEL_FILE).exists():
+            roll_call.wait_for_latecomers(Panel(keys=plan.keys))
             total = rounds.ask(Topic.TEST, card.kept_round, weights, calibration=card.calibration)
             save_model(folder / MODEL_FILE, rounds.tested(card, total), weights)
 

@@ -121,7 +121,7 @@ class _Sum:
             names = ", ".join(member.name for member in self._sites.plan.roster if member.node in missing)
             raise Incomplete(
                 "The sites have given this answer before, and give it again only as the same group. "
-                f"Waiting for {names or 'that group'}."
+                f"Waiting for {names or 'that group'}. If it cannot come back, stop the run and plan another."
             )
         return cohort
 

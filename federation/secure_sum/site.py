@@ -59,6 +59,8 @@ class SecureSumMod:
                 reply = pack(self._deal(current, step))
             case steps.Contribute():
                 self._accept_peers(current, step, state)
+                require(state.settle_model(question), Refusal.OTHER_MODEL)
+                state.save(context)  # a failure is an answer too
                 reply = self._contribute(current, self._answer(question, message, context, call_next))
             case steps.Confirm():
                 reply = pack(self._confirm(current, step, state))

@@ -55,6 +55,7 @@ class Sum(_Stored):
 class State(_Stored):
     current: Sum | None = None
     released: dict[str, frozenset[int]] = {}  # the cohort of each answer that this site has helped to unmask
+    asked: dict[str, str] = {}  # the model that each answer was about
 
     @classmethod
     def load(cls, context: Context) -> "State":
@@ -67,6 +68,12 @@ class State(_Stored):
     def bound_to(self, question: Question) -> frozenset[int]:
         """The one cohort that may have this answer, if any has had it: sums over two could be subtracted."""
         return self.released.get(_name(question), frozenset())
+
+    def settle_model(self, question: Question) -> bool:
+        """Whether this answer is about the first model that it was asked about. Probing with many would show patients."""
+        model = question.model_dump_json(include={"weights", "calibration"})
+        name = digest(model.encode())
+        return self.asked.setdefault(_name(question), name) == name
 
     def release(self, current: Sum) -> None:
         """A bare count binds nobody: it is asked again to find out who is left for the fixed sum that follows it."""

@@ -121,5 +121,5 @@ class Recipe(BaseModel):
 
     def builds_like(self, other: "Recipe") -> bool:
         """Whether a model of one recipe can be trained on under the other."""
-        network = {"backbone", "columns", "apply_mask", "colour_map", "pixels", "frozen", "hidden"}
+        network = {"backbone", "columns", "apply_mask", "colour_map", "pixels", "frozen", "hidden", "exact_head"}
         return self.model_dump(include=network) == other.model_dump(include=network)

@@ -205,3 +205,14 @@ def test_one_update_cannot_be_made_to_stand_out_by_shrinking_the_others(tmp_path
     total = sum(buffer_of(five.replies[node, "contribute"])[:8].view("<u8") for node in (2, 3, 4, 5))
     undoing.apply(total)
     assert (total[0] == 80 * 2**26) == honest  # the first word, which is the cohort's weight if the masks cancel
+
+
+def test_a_site_cannot_be_probed_with_a_second_model_even_if_the_first_sum_was_abandoned(four):
+    four.mailbox.hook = lambda node, request, step: step.step == "confirm"
+    with pytest.raises(Incomplete):
+        four.sum()
+    four.mailbox.hook = lambda node, request, step: None
+    four.mailbox.bring_back()
+    four.question = four.question.model_copy(update={"weights": digest(WEIGHTS * 2)})
+    four.assert_refused(Refusal.OTHER_MODEL, WEIGHTS * 2)
+    assert len(four.trainings) == 4

@@ -148,7 +148,12 @@ def test_a_site_that_only_evaluates_tests_on_all_its_patients_and_changes_nothin
     card, weights, reports = train(DECLINE, sites, tmp_path, recipe, evaluators=1, siloed=True)
 
     np.testing.assert_array_equal(weights, without)
-    assert (reports[0].asked, card.sites, card.evaluation.patients, card.siloed.patients) == ((2, 3), 2, 70, 20)
+    assert (reports[0].asked, card.sites, card.evaluation.patients, card.siloed) == ((2, 3), 2, 70, None)
     trains, evaluates = OwnResults.find(tmp_path / "site-2"), OwnResults.find(tmp_path / "site-4")
     assert (trains.federated.patients, trains.siloed.patients) == (10, 10)
     assert (evaluates.federated.patients, evaluates.siloed) == (50, None)
+
+
+def test_the_card_has_the_siloed_models_figures_on_the_same_patients(cohort, tmp_path):
+    card, *_ = train(DECLINE, cut(cohort, 50, 100), tmp_path, recipe_for(DECLINE), siloed=True)
+    assert card.evaluation.patients == card.siloed.patients == 30

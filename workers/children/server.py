@@ -11,6 +11,7 @@ from workers.children.loop import Report
 
 def coordinate_run(report: Report, run_id: UUID, lease: UUID) -> None:
     django.setup()
+    import workers.app  # noqa: F401 - adopting an amendment queues a task, which needs this installation's broker
     from webapp.jobs import LeaseLost
     from webapp.mailbox.messages import RunMailbox
     from webapp.runs.models import Run
