@@ -188,6 +188,14 @@ def test_one_update_cannot_be_made_to_stand_out_by_shrinking_the_others(tmp_path
     hide_the_giant_from_the_first(five)
     if honest:
         five.alter = lambda node, step: step
+    drop = five.mailbox.hook
+
+    def first_attempt_only(node, request, step):
+        if getattr(step, "wide", False):  # a garbled sum may be asked again, whose replies would replace these
+            raise Incomplete
+        return drop(node, request, step)
+
+    five.mailbox.hook = first_attempt_only
     with suppress(Incomplete):
         five.sum()
 
