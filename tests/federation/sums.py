@@ -90,13 +90,13 @@ class Federation:
     def assert_sums(self, cohort):
         total = self.sum()
         assert total.cohort == tuple(cohort)
-        np.testing.assert_allclose(total.vector, sum(self.vectors[node] for node in cohort), rtol=1e-12, atol=1e-7)
+        np.testing.assert_allclose(total.vector, sum(self.vectors[node] for node in cohort), rtol=1e-12, atol=1e-8 * len(cohort))
 
     def assert_refused(self, refusal, weights=WEIGHTS):
         self.replies.clear()
         with pytest.raises(Incomplete):
             self.sum(weights)
-        assert {reason for _, reason in self.watcher.refusals} == {refusal}
+        assert {reason for _, reason in self.watcher.refusals} == {refusal}, self.watcher.refusals
         assert not any(step in ("decrypt", "reveal") for _, step in self.replies)
 
     def change(self, kind, **changes):

@@ -215,7 +215,9 @@ def test_one_update_cannot_be_made_to_stand_out_by_shrinking_the_others(tmp_path
     assert (total[0] == 80 * 2**26) == honest  # the first word, which is the cohort's weight if the masks cancel
 
 
-def test_a_site_cannot_be_probed_with_a_second_model_even_if_the_first_sum_was_abandoned(four):
+@pytest.mark.usefixtures("small_model")
+def test_a_site_cannot_be_probed_with_a_second_model_even_if_the_first_sum_was_abandoned(tmp_path):
+    four = training(tmp_path, 4)
     four.mailbox.hook = lambda node, request, step: step.step == "confirm"
     with pytest.raises(Incomplete):
         four.sum()
