@@ -10,8 +10,8 @@ from webapp.accounts.models import User
 from webapp.datasets.models import Dataset
 from webapp.enrollments.models import Enrollment
 from webapp.membership.models import Membership
-from webapp.runs.actions import plan_run
 from webapp.runs.models import Run
+from webapp.runs.planning import plan_run
 from webapp.sites.models import Site
 from webapp.studies.models import Analysis, Study
 from workers.app import app
@@ -66,7 +66,7 @@ def test_an_import_that_cannot_begin_fails_and_can_be_made_again(work, admin):
 
 def test_a_fault_at_the_coordinator_keeps_the_run_and_its_checkpoint(work):
     Site.objects.create(name="A", status="joined", key="0" * 64)
-    run = plan_run("phantom", 3)
+    run = plan_run("phantom", rounds=3)
     Run.objects.update(status="running")
     run.folder.mkdir(parents=True)
     work(run, raising(ChildFailed("The disk is full.")))
