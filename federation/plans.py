@@ -98,6 +98,11 @@ class Plan(Data):
         """Whether the head is solved as a step from the model that is there, which for age may be an empty one."""
         return bool(self.base) or TASKS[self.task].estimates_age
 
+    @property
+    def centers(self) -> bool:
+        """Whether the run has features to center, which a model that it builds on has done already."""
+        return bool(self.recipe.features) and not self.base
+
     def stretch(self, round_number: int) -> Stretch:
         return Stretch(round_number - 1 - self.recipe.exact_head, self.rounds - self.recipe.exact_head)
 
@@ -142,7 +147,7 @@ class Plan(Data):
         recipe = self.recipe
         sums = {
             "how many patients this site trains on, by label, sex, age band and sequence": True,
-            "each feature's total, which centers it": recipe.features,
+            "each feature's total, which centers it": self.centers,
             "totals of features and their products, by label, from which the model's head is solved": recipe.exact_head,
             "this site's change to the model, in each round of training": self.rounds > recipe.exact_head,
             "counts and coarse histograms of scores, once of validation patients and once of test patients": True,

@@ -85,7 +85,7 @@ class Question(Data):
         task = TASKS[plan.task]
         if plan.privacy:
             releases = {
-                Topic.SUMMARY: PrivateSummary(task, plan.recipe, plan.privacy).release,
+                Topic.SUMMARY: PrivateSummary(task, plan.recipe, plan.privacy, centers=plan.centers).release,
                 Topic.HEAD: PrivateHead(task, plan.recipe.features).release,
                 Topic.VALIDATE: PrivateTally(task, Split.VALIDATION).release,
                 Topic.TEST: PrivateTally(task, Split.TEST).release,

@@ -29,8 +29,9 @@ class PrivateAnswers:
         self, plan: Plan, privacy: Privacy, examples: Sequence[Example], progress: Progress, folder: Path
     ) -> None:
         self._plan, self._task, self._folder = plan, TASKS[plan.task], folder
-        self._noise, self._releases = Noise.of(privacy, plan.recipe, plan.rounds), Releases(folder)
-        self._summary = PrivateSummary(self._task, plan.recipe, privacy)
+        self._noise = Noise.of(privacy, plan.recipe, plan.rounds, centers=plan.centers)
+        self._releases = Releases(folder)
+        self._summary = PrivateSummary(self._task, plan.recipe, privacy, centers=plan.centers)
         self.trainer = PrivateTrainer(self._task, plan.recipe, examples, progress)
         patients = np.array([self.trainer.census.patients], np.float64)
         count = self._releases.once("count", "", lambda: noised(patients, self._noise.count))

@@ -23,7 +23,7 @@ from inference.privacy.terms import Privacy
 class PrivateRounds(Rounds):
     def __init__(self, plan: Plan, privacy: Privacy, sites: Sites, folder: Path, base: Base | None) -> None:
         super().__init__(plan, sites, folder, base)
-        self._summary = PrivateSummary(self._task, plan.recipe, privacy)
+        self._summary = PrivateSummary(self._task, plan.recipe, privacy, centers=plan.centers)
         self._figures: dict[int, Figures] = {}  # that came with the latest sum
 
     def tested(self, card: Card, total: Total) -> Card:

@@ -16,7 +16,7 @@ from inference.privacy.terms import Privacy
 SAMPLING = 0.25  # a patient's chance to be in a step. A batch size would make it depend on the number of patients.
 
 # Shares of a training patient's privacy. Descent gets what is left.
-_COUNT, _SUMMARY, _HEAD_BEFORE_DESCENT = 0.01, 0.15, 0.55
+_COUNT, _CENSUS, _CENSUS_AND_CENTERS, _HEAD_BEFORE_DESCENT = 0.01, 0.06, 0.3, 0.5
 _ORDERS = [1.25, 1.5, 1.75, 2.5, 3.5, 4.5, *range(2, 17), 20, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512]
 _MARGIN = 0.001  # of ε, left unspent by the searches
 
@@ -34,9 +34,12 @@ class Noise:
     steps: int  # a round
 
     @classmethod
-    def of(cls, privacy: Privacy, recipe: Recipe, rounds: int) -> "Noise":
+    def of(cls, privacy: Privacy, recipe: Recipe, rounds: int, *, centers: bool) -> "Noise":
         steps = min(recipe.steps, round(recipe.epochs / SAMPLING))
-        return _calibrated(privacy.epsilon, privacy.delta, recipe.exact_head, rounds - recipe.exact_head, steps)
+        summary = _CENSUS_AND_CENTERS if centers else _CENSUS
+        return _calibrated(
+            privacy.epsilon, privacy.delta, summary, recipe.exact_head, rounds - recipe.exact_head, steps
+        )
 
     def spent(self, descents: int) -> float:
         """A training patient's ε after so many rounds of descent."""
@@ -50,7 +53,7 @@ class Noise:
 
 
 @lru_cache(16)
-def _calibrated(epsilon: float, delta: float, solves_head: bool, descents: int, steps: int) -> Noise:
+def _calibrated(epsilon: float, delta: float, summary: float, solves_head: bool, descents: int, steps: int) -> Noise:
     from opacus.accountants.utils import get_noise_multiplier
 
     target = epsilon * (1 - _MARGIN)
@@ -64,8 +67,8 @@ def _calibrated(epsilon: float, delta: float, solves_head: bool, descents: int, 
             alphas=_ORDERS,
         )
     # Gaussian releases compose into one whose precision is the sum of theirs.
-    head = (_HEAD_BEFORE_DESCENT if descents else 1 - _COUNT - _SUMMARY) if solves_head else 0
-    count, summary, head = (whole / math.sqrt(share) if share else 0 for share in (_COUNT, _SUMMARY, head))
+    head = (_HEAD_BEFORE_DESCENT if descents else 1 - _COUNT - summary) if solves_head else 0
+    count, summary, head = (whole / math.sqrt(share) if share else 0 for share in (_COUNT, summary, head))
     noise = Noise(delta, whole, count, summary, head, step=0, steps=steps)
     if not descents:
         return noise

@@ -49,7 +49,7 @@ class PrivateDescent(Descent):
             for group in optimizer.param_groups:
                 group["lr"] = recipe.rate * rate_factor(recipe, stretch, step, noise.steps, int(step * SAMPLING))
             optimizer.step()
-        return self._layout.flat({name: one.detach().cpu().numpy() for name, one in self._tensors.items()})
+        return self.weights()
 
     def total(self, patients: Iterable[Patient], encodings: Encodings) -> Floats:
         """Of their clipped gradients, before noise."""

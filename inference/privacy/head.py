@@ -12,7 +12,7 @@ from inference.training.head import LEAST_CURVATURE, overlap
 
 _INTERCEPT = 0.3  # beside features whose length is about one
 _PENALTY = 0.3  # of the largest eigenvalue that the noise has by itself
-_CAUTION = 2.0  # one over the variance that a weight is expected to have
+_CAUTION = 0.5  # one over the variance that a weight may have, which counts where few patients meet much noise
 
 
 class PrivateHead:

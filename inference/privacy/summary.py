@@ -18,24 +18,27 @@ from inference.tasks import Task
 from inference.training.summary import label_shares
 
 _BELIEVED = 2.5  # deviations of its noise: a smaller count is taken for nobody
+_CENTERS = 0.8  # the features' share of the release
 _MOST_FINDINGS = 4  # with more, a patient counts for less than one
 _YEARS_REACH = 1.5  # deviations
 
 
 class PrivateSummary:
-    def __init__(self, task: Task, recipe: Recipe, privacy: Privacy) -> None:
+    def __init__(self, task: Task, recipe: Recipe, privacy: Privacy, *, centers: bool) -> None:
+        """Without `centers` it is a census alone."""
         self._task, self._usual = task, Usual.of(recipe, privacy)
         self._reach = self._usual.reach * math.sqrt(max(recipe.features, 1))
         labels = len(task.labels)
         self._described = Census.size(task) - 3 - (0 if task.estimates_age else labels)
+        census = 1 - _CENTERS if centers else 1
+        parts = {
+            "patients": Part((1,), 1, 0.14 * census),
+            "volumes": Part((1,), 1, 0.06 * census),
+            "targets": Part((labels,), self._target_bound(), 0.35 * census),
+            "described": Part((self._described,), math.sqrt(3), 0.45 * census),  # by sex, by sequence and by age
+        }
         self.release = Release(
-            {
-                "patients": Part((1,), 1, 0.04),
-                "volumes": Part((1,), 1, 0.02),
-                "targets": Part((labels,), self._target_bound(), 0.1),
-                "described": Part((self._described,), math.sqrt(3), 0.14),  # by sex, by sequence and by age
-                "features": Part((recipe.features,), self._reach, 0.7),
-            }
+            parts | ({"features": Part((recipe.features,), self._reach, _CENTERS)} if centers else {})
         )
 
     def of_patient(self, studies: Sequence[Example], features: Floats) -> dict[str, Floats]:
@@ -68,12 +71,13 @@ class PrivateSummary:
     def start(self, vector: Floats, layout: Layout, weights: Weights) -> None:
         """Set a new model's centers and scales, and have it answer with the average."""
         noisy, tensors, census = self.release.read(vector), layout.named(weights), self.census(vector)
-        mean, trust = _shrunk(noisy.sums["features"], noisy.deviations["features"], census.patients)
-        error = noisy.deviations["features"] / census.patients
-        # What is left of the centers' error lengthens every row, so the scale takes it in.
-        missed = trust * error**2 if trust else min(error, self._usual.reach) ** 2 / 2
-        tensors["features.center"][:] = self._usual.centers + self._usual.spreads * clipped(mean, self._reach)
-        tensors["features.scale"][:] = self._usual.spreads * math.sqrt(1 + missed)
+        if "features" in noisy.sums:
+            mean, trust = _shrunk(noisy.sums["features"], noisy.deviations["features"], census.patients)
+            error = noisy.deviations["features"] / census.patients
+            # What is left of the centers' error lengthens every row, so the scale takes it in.
+            missed = trust * error**2 if trust else min(error, self._usual.reach) ** 2 / 2
+            tensors["features.center"][:] = self._usual.centers + self._usual.spreads * clipped(mean, self._reach)
+            tensors["features.scale"][:] = self._usual.spreads * math.sqrt(1 + missed)
         if self._task.estimates_age:
             years, _ = _shrunk(noisy.sums["targets"], noisy.deviations["targets"], census.patients)
             tensors["head.bias"][:] = YEARS[0] + YEARS[1] * clipped(years, _YEARS_REACH)

@@ -79,9 +79,11 @@ class Descent:
                     group["lr"] = factor * group["full"]
                 optimizer.step()
                 optimizer.zero_grad()
-        weights = self._layout.flat({name: one.detach().cpu().numpy() for name, one in self._tensors.items()})
         sums = [one.flatten().cpu().numpy() for one in self._gradients]
-        return Descended(weights, np.concatenate(sums) / max(steps, 1) if sums else None)
+        return Descended(self.weights(), np.concatenate(sums) / max(steps, 1) if sums else None)
+
+    def weights(self) -> Weights:
+        return self._layout.flat({name: one.detach().cpu().numpy() for name, one in self._tensors.items()})
 
     def _losses(self, logits: Tensor, truth: Floats) -> Tensor:
         logits = logits + self._shift

@@ -65,6 +65,11 @@ def test_noise_that_drowns_everything_still_gives_a_model_that_scores(tmp_path):
     file, _ = Simulation(TASK, sites, 2, tmp_path, recipe_for(TASK), evaluators=1, privacy=privacy(0.1)).run()
     assert np.isfinite(Model.load(file).score_examples(everyone)).all()
 
+    again = Simulation(TASK, sites[:1], 1, tmp_path / "again", recipe_for(TASK), base=file, privacy=privacy(0.1))
+    before, after = Model.load(file), Model.load(again.run()[0])
+    assert after.tensors["features.center"].equal(before.tensors["features.center"])
+    assert not after.tensors["head.weight"].equal(before.tensors["head.weight"])
+
 
 @pytest.mark.parametrize(
     ("topic", "number"), [(Topic.SUMMARY, 1), (Topic.HEAD, 1), (Topic.UPDATE, 2), (Topic.VALIDATE, 3), (Topic.TEST, 3)]

@@ -58,7 +58,7 @@ def totals(name, examples, weights):
     return {
         Split.TRAIN: [
             np.array([trainer.census.patients]),
-            trainer.summary_total(PrivateSummary(task, recipe, privacy())),
+            trainer.summary_total(PrivateSummary(task, recipe, privacy(), centers=True)),
             trainer.head_total(weights),
             descent.total(patients, Encodings(network_for(recipe))),
         ],
@@ -90,6 +90,18 @@ def test_one_patient_moves_each_sum_of_their_split_by_at_most_one(cohorts, folde
         assert (0 < max(moves) <= 1 + 1e-9) if one is split else max(moves) < 1e-9
 
 
+def test_descent_leaves_batchnorms_statistics_alone(tmp_path):
+    task = TASKS["phantom"]
+    recipe = TASKS["chest-xray"].published.with_changes(pixels=32)
+    layout, path = Layout(task, recipe), tmp_path / "study.safetensors"
+    Prepared(np.full((2, 224, 224), 99, np.uint8), np.ones((2, 224, 224), bool)).save(path)
+    weights = layout.untrained()
+    descent = PrivateDescent(task, recipe, weights, Census.of(task, []), None)
+    total = descent.total([[Example(path, "one", ("lesion",), Split.TRAIN)]], Encodings(network_for(recipe)))
+    assert 0 < np.linalg.norm(total) <= 1 + 1e-9
+    assert np.array_equal(descent.weights(), weights)
+
+
 def test_noise_is_normal_with_its_deviation_and_never_repeats():
     first, second = (noised(np.full(100_000, 7.0), 3) for _ in range(2))
     assert kstest(first, norm(7, 3).cdf).statistic < 0.012  # passed by chance less than once in 10¹²
@@ -107,7 +119,7 @@ def test_a_step_of_descent_has_the_accountants_noise():
     """With no patient, plain SGD's one step is the noise alone."""
     task, columns = TASKS["cognitive-decline"], tuple(map(str, range(1000)))
     recipe = task.recipe.with_changes(columns=columns, exact_head=False, steps=1, rate=1, decay="none")
-    noise, weights = Noise.of(privacy(), recipe, 1), Layout(task, recipe).untrained()
+    noise, weights = Noise.of(privacy(), recipe, 1, centers=False), Layout(task, recipe).untrained()
     trainer = PrivateTrainer(task, recipe, [], quiet)
     change = trainer.descend(weights, Stretch(0, 1), trainer.census, 100, noise) - weights
     clip = 0.75 * 0.9 * math.sqrt(1000)
@@ -121,7 +133,10 @@ def test_a_step_of_descent_has_the_accountants_noise():
 @pytest.mark.filterwarnings("ignore:Optimal order")
 def test_all_releases_together_spend_the_plans_epsilon(epsilon, delta, recipe, rounds):
     recipe = recipe_for("brain-age", recipe)
-    noise, descents = Noise.of(Privacy(epsilon=epsilon, delta=delta), recipe, rounds), rounds - recipe.exact_head
+    noise, descents = (
+        Noise.of(Privacy(epsilon=epsilon, delta=delta), recipe, rounds, centers=epsilon != 3),
+        rounds - recipe.exact_head,
+    )
     training, tally = RDPAccountant(), RDPAccountant()
     for deviation in (noise.count, noise.summary, *[noise.head] * recipe.exact_head):
         training.step(noise_multiplier=deviation, sample_rate=1)
