@@ -2,7 +2,7 @@
 
 import json
 import ssl
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import TypeVar
@@ -100,15 +100,16 @@ class Link:
             with self._request(f"runs/{run}/replies/{message}/{first}", pieces, size=size) as response:
                 self._read(response)
 
-    def model(self, run: UUID) -> bytes:
+    def model(self, run: UUID, meanwhile: Callable[[], None] = lambda: None) -> bytes:
+        """`meanwhile` is called whenever a little of it has arrived."""
         manifest = _parsed(Manifest, self._post(f"runs/{run}/model"))
         if manifest.size > MAX_MODEL_BYTES:
             raise Refused("It is larger than any model may be.")
-        model = self._fetch(f"runs/{run}/model", manifest).tobytes()
+        model = self._fetch(f"runs/{run}/model", manifest, meanwhile).tobytes()
         self._held.clear()
         return model
 
-    def _fetch(self, path: str, manifest: Manifest) -> Buffer:
+    def _fetch(self, path: str, manifest: Manifest, meanwhile: Callable[[], None] = lambda: None) -> Buffer:
         if not manifest.size:
             return NOTHING
         values = np.empty(manifest.size, np.uint8)
@@ -122,11 +123,13 @@ class Link:
                         raise LinkError("The coordinator's answer contradicts itself.")
                     piece[:], held[manifest.pieces[index]] = earlier, piece
             else:
-                self._download(path, manifest, stretch[0], stretch[-1] + 1, values)
+                self._download(path, manifest, stretch[0], stretch[-1] + 1, values, meanwhile)
         values.flags.writeable = False  # its pieces may be used again
         return values
 
-    def _download(self, path: str, manifest: Manifest, first: int, end: int, values: Buffer) -> None:
+    def _download(
+        self, path: str, manifest: Manifest, first: int, end: int, values: Buffer, meanwhile: Callable[[], None]
+    ) -> None:
         target, wanted = values.data, manifest.span(first, end)
         at, index, piece = wanted.start, first, manifest.span(first, first + 1)
         with self._request(f"{path}/{first}/{end}") as response:
@@ -140,6 +143,7 @@ class Link:
                         raise LinkError("What came from the coordinator was changed on its way.")
                     self._held[manifest.pieces[index]] = values[piece]
                     index, piece = index + 1, manifest.span(index + 1, index + 2)
+                meanwhile()
         if index < end:
             raise LinkError(f"The coordinator did not send what it had announced (HTTP {response.status_code}).")
 

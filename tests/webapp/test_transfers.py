@@ -20,12 +20,14 @@ from federation.secure_sum.steps import largest_request
 from federation.wire import decode
 from inference.files import write_atomically
 from tests.webapp.roster import Roster
-from tests.webapp.wire import Wire
+from tests.webapp.wire import CHUNK, Wire
 from webapp.mailbox.messages import RunMailbox, waiting_message
 from webapp.mailbox.models import Nonce
+from webapp.membership import actions as membership
+from webapp.membership.models import Membership
 from webapp.runs.models import Run
 from webapp.sites.actions import revoke
-from webapp.sites.models import Site
+from webapp.sites.models import QUIET, Site
 
 SIZE = 3 * PIECE_BYTES + 17
 
@@ -110,6 +112,22 @@ def test_a_model_goes_on_from_where_it_was_cut(rig):
     rig.wire.tamper = cut
     assert persist(lambda: rig.link.model(rig.run.id)) == random_bytes().tobytes()
     assert SIZE < rig.wire.moved <= SIZE + 10_000
+
+
+def test_a_site_stays_online_while_it_fetches_a_model(rig, monkeypatch):
+    write_atomically(rig.run.model_file, random_bytes(CHUNK * 2).tobytes())
+    Run.objects.update(trained=timezone.now(), status="delivering")
+    online = []
+
+    def slow(body):
+        Site.objects.filter(pk=rig.site.pk).update(last_seen=timezone.now() - QUIET)
+        return body
+
+    rig.wire.tamper = slow
+    monkeypatch.setattr(membership, "FETCHING_SECONDS", 0)
+    monkeypatch.setattr(membership, "install", lambda *_: online.append(Site.objects.get(pk=rig.site.pk).online))
+    membership.check_in(Membership(url="http://127.0.0.1"), rig.link, {})
+    assert online == [True]
 
 
 def test_values_that_were_changed_on_the_way_are_not_used(rig):

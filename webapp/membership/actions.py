@@ -1,3 +1,4 @@
+import time
 from contextlib import closing, suppress
 from typing import Any
 from uuid import UUID
@@ -22,6 +23,7 @@ from webapp.membership.headcounts import headcounts
 from webapp.membership.models import Membership, Policy
 
 OTHER_RELEASE = "The coordinator runs a release of Wardround that this site does not understand."
+FETCHING_SECONDS = 10  # between check-ins during a download
 
 
 def join(invitation: str) -> Membership:
@@ -99,7 +101,7 @@ def check_in(membership: Membership, link: Link, refused: dict[UUID, str]) -> No
         for run in bulletin.models:
             try:
                 if run not in refused and not has_model_of(run):  # it is offered until it has been checked
-                    install(run, link.model(run))
+                    install(run, _fetch_model(membership, link, run))
             except Refused as refusal:
                 refused[run] = f"The model of run {str(run)[:8]} is not served. {refusal}"
         problems += [refused[run] for run in bulletin.models if run in refused]
@@ -110,6 +112,20 @@ def check_in(membership: Membership, link: Link, refused: dict[UUID, str]) -> No
     if (problem := "\n".join(problems)) != membership.problem:
         Membership.objects.update(problem=problem)
         publish(Topic.ENROLLMENTS, None, "membership")
+
+
+def _fetch_model(membership: Membership, link: Link, run: UUID) -> bytes:
+    """A site that fell silent meanwhile would count as offline, and the run would finish without it."""
+    heard = time.monotonic()
+
+    def stay_online() -> None:
+        nonlocal heard
+        if time.monotonic() - heard >= FETCHING_SECONDS:
+            _call(membership, link)
+            Membership.objects.update(last_contact=timezone.now())
+            heard = time.monotonic()
+
+    return link.model(run, stay_online)
 
 
 def _call(membership: Membership, link: Link) -> Bulletin:
