@@ -6,7 +6,9 @@ import { parts } from "./grouping.js";
 const form = document.getElementById("upload");
 const [grouping, patient, sending] = ["grouping", "patient", "sending"].map((id) => document.getElementById(id));
 const each = document.getElementById("each");
+let chosen = [];
 let groups = [];
+let decided = false; // by the user, between one study and several
 let queue = Promise.resolve();
 let unsent = 0;
 
@@ -15,15 +17,24 @@ function describe() {
   form.querySelector("button").textContent = each.checked ? `Analyse ${groups.length} studies` : "Analyse";
 }
 
-form.addEventListener("chosen", ({ detail }) => {
-  const found = parts(detail);
+function regroup() {
+  const found = parts(chosen, form.elements.task.selectedOptions[0].dataset.kind);
   groups = found.groups;
   grouping.hidden = groups.length < 2;
   grouping.querySelector("[data-count]").textContent = groups.length;
-  (found.separate ? each : document.getElementById("whole")).checked = true;
+  if (!decided || grouping.hidden) (found.separate ? each : document.getElementById("whole")).checked = true;
+  describe();
+}
+
+form.addEventListener("chosen", ({ detail }) => {
+  [chosen, decided] = [detail, false];
+  regroup();
+});
+form.elements.task.addEventListener("change", regroup);
+grouping.addEventListener("change", () => {
+  decided = true;
   describe();
 });
-grouping.addEventListener("change", describe);
 
 // One study is left to forms.js.
 form.addEventListener("submit", (event) => {

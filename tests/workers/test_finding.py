@@ -1,11 +1,14 @@
 """Which files `wardround upload` sends as one study. tests/end_to_end sends them."""
 
+import zipfile
+
+import nibabel
 import pytest
 
 from inference.errors import Refused
 from inference.scans import ScanKind
 from tests.end_to_end.installations import phantom
-from tests.inference.reading.studies import film, write
+from tests.inference.reading.studies import AFFINE, HEAD, film, write
 from workers.uploading.finding import find_studies
 from workers.uploading.sending import Site
 
@@ -24,12 +27,13 @@ def pictures(tmp_path):
     return tmp_path
 
 
-def test_each_file_and_each_folder_is_a_study_and_what_is_left_out_is_named(pictures, capsys):
-    assert found(pictures, ScanKind.BRAIN_MRI) == [["2.png"], ["10.png"], ["stack/a.png", "stack/b.png"]]
+def test_each_picture_is_a_study_and_what_is_left_out_is_named(pictures, capsys):
+    assert found(pictures, ScanKind.BRAIN_MRI) == [["2.png"], ["10.png"], ["stack/a.png"], ["stack/b.png"]]
     assert "labels.csv" in capsys.readouterr().err
 
 
 def test_loose_pictures_are_one_study_where_a_task_takes_a_stack_or_the_user_says_so(pictures):
+    assert found(pictures, ScanKind.BRAIN_T1) == [["2.png", "10.png"], ["stack/a.png", "stack/b.png"]]
     assert found(pictures / "stack", ScanKind.BRAIN_T1) == [["a.png", "b.png"]]
     assert found(pictures / "stack", ScanKind.BRAIN_MRI, whole=True) == [["a.png", "b.png"]]
 
@@ -57,3 +61,12 @@ def test_nothing_is_sent_in_the_clear_to_another_machine(monkeypatch):
     monkeypatch.delattr("httpx.Client")  # so that no request can be made
     with pytest.raises(Refused, match="https://"):
         Site("http://site.invalid", "token", None)
+
+
+def test_volumes_and_zips_beside_dicom_are_studies_and_previews_are_named(tmp_path, capsys):
+    write(tmp_path / "all" / "dicom", [film()])
+    nibabel.Nifti1Pair(HEAD, AFFINE).to_filename(tmp_path / "all" / "head.hdr")
+    zipfile.ZipFile(tmp_path / "all" / "more.zip", "w").close()
+    (tmp_path / "all" / "preview.png").write_bytes(phantom(1, True))
+    assert found(tmp_path, ScanKind.BRAIN_MRI) == [["all/head.hdr", "all/head.img"], ["all/more.zip"], ["all/dicom/0"]]
+    assert "preview.png" in capsys.readouterr().err

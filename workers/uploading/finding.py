@@ -18,7 +18,7 @@ from inference.reading.files import is_clutter
 from inference.reading.formats import VOLUME_FORMATS, Format, half_of_pair, identify, open_plain, other_half
 from inference.scans import ScanKind
 
-STAND_ALONE = (*VOLUME_FORMATS, Format.PICTURE, Format.ZIP)
+SCANS = (Format.DICOM, *VOLUME_FORMATS, Format.PICTURE, Format.ZIP)
 
 
 @dataclass(frozen=True)
@@ -44,22 +44,35 @@ def find_studies(paths: Sequence[Path], kind: ScanKind, *, whole: bool) -> list[
 
 
 def _in_folder(folder: Path, kind: ScanKind) -> Iterator[list[Path]]:
-    """DICOM files go by their study's UID. Of the rest, each file and each folder is a study."""
-    dicom: dict[str, list[Path]] = defaultdict(list)
-    slices = []
+    """DICOM files go by their study's UID. Any other scan is a study, and so is each file or folder of tables."""
+    if kind is ScanKind.MEASURES:
+        yield from map(_files_of, _entries(folder))
+        return
+    together: dict[str | Path, list[Path]] = defaultdict(list)
     for entry in _entries(folder):
-        formats = {file: _format(file) for file in _files_of(entry)}
-        if Format.DICOM in formats.values():
-            for file in formats:
-                if formats[file] is Format.DICOM and file.name.upper() != "DICOMDIR":
-                    dicom[_study_uid(file) or str(file.parent)].append(file)
-        elif kind is ScanKind.BRAIN_T1 and formats.get(entry) is Format.PICTURE:
-            slices.append(entry)  # its tasks take a stack, and no single slice
-        elif kind is ScanKind.MEASURES or any(format in STAND_ALONE for format in formats.values()):
-            yield list(formats)
-        else:
-            print(f"Passed over, as it holds no scan: {entry}", file=sys.stderr)
-    yield from (slices, *dicom.values())
+        for file, format in _scans(entry).items():
+            if format is Format.DICOM:
+                together[_study_uid(file) or file.parent].append(file)
+            elif format is Format.PICTURE and kind is ScanKind.BRAIN_T1:
+                together[file.parent].append(file)  # its tasks take a stack, and no single slice
+            else:
+                yield _files_of(file)
+    yield from together.values()
+
+
+def _scans(entry: Path) -> dict[Path, Format]:
+    """Pictures that come with DICOM or a volume are previews, and a CD's zips are its viewer's."""
+    formats = {file: _format(file) for file in _files_of(entry)}
+    indexes = {file for file in formats if file.name.upper() == "DICOMDIR"}
+    scans = {file: format for file, format in formats.items() if format in SCANS and file not in indexes}
+    if not scans:
+        print(f"Passed over, as it holds no scan: {entry}", file=sys.stderr)
+    has_previews = not {Format.DICOM, *VOLUME_FORMATS}.isdisjoint(scans.values())
+    for file, format in list(scans.items()):
+        if (format is Format.PICTURE and has_previews) or (format is Format.ZIP and indexes):
+            print(f"Passed over, as a preview or a CD's viewer: {file}", file=sys.stderr)
+            del scans[file]
+    return scans
 
 
 def _entries(folder: Path) -> list[Path]:
