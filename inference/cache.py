@@ -32,7 +32,7 @@ class Cache:
 
     def remove_with(self, folder: Path) -> None:
         """Delete a folder, and the entries that only it used."""
-        self.remove(list(folder.rglob("*.safetensors")))
+        self.remove([path for path in folder.rglob("*.safetensors") if path.is_file()])
         shutil.rmtree(folder, ignore_errors=True)
 
     def remove(self, links: Iterable[Path]) -> None:

@@ -12,8 +12,9 @@ from inference.reading.files import is_clutter
 def unpack_in_place(files: Path) -> None:
     """Replace such a zip with a folder of the same name. It is safe to repeat after a crash at any step."""
     partial, whole = files.with_name("unpacking"), files.with_name("unpacked")
-    others = [path for path in files.iterdir() if not is_paperwork(path) and not is_clutter(path.name)]
-    if not whole.exists() and len(others) == 1 and others[0].suffix.lower() == ".zip" and others[0].is_file():
+    while len(others := _contents(files)) == 1 and others[0].is_dir():  # a chosen folder comes under its own name
+        files = others[0]
+    if not whole.exists() and len(others) == 1 and others[0].suffix.lower() == ".zip":
         shutil.rmtree(partial, ignore_errors=True)
         (partial / others[0].name).mkdir(parents=True)
         room = min(MAX_DATASET_BYTES, shutil.disk_usage(files).free // 2)
@@ -22,3 +23,7 @@ def unpack_in_place(files: Path) -> None:
     for folder in whole.glob("*"):
         (files / folder.name).unlink(missing_ok=True)
         folder.rename(files / folder.name)
+
+
+def _contents(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if not is_paperwork(path) and not is_clutter(path.name)]

@@ -10,9 +10,9 @@ from inference.datasets.lookalikes import COMPARED, Thumbnails, thumbnail
 from inference.errors import Refused
 from inference.prepared import Prepared
 from inference.reading import read_study
-from inference.reading.measures import study_of
+from inference.reading.measures import completed, study_of
 from inference.scans import ScanKind, Study, Volume, Weighting
-from inference.tables.cells import patient_key
+from inference.tables.cells import patient_key, real_id
 from inference.tasks import Task
 
 Progress = Callable[[int, int], None]
@@ -62,12 +62,15 @@ def examine(
 
 def _look(entry: Entry, kind: ScanKind, prepare: Prepare | None) -> Look:
     study = study_of(entry.measures) if entry.measures else read_study(entry.paths, kind, entry.series or None)
-    patient = patient_key(entry.patient) or patient_key(study.patient.id)
+    study = completed(study, entry.age, entry.sex)
+    written = entry.patient if entry.patient.isdigit() else real_id(entry.patient)  # a table may count from 0
+    patient = patient_key(written) or patient_key(real_id(study.patient.id))
+    trusted = study.patient if entry.origin else entry  # a clinician's study may show the age of another visit
     entry = replace(
         entry,
         patient=patient,
-        age=entry.age or study.patient.age,
-        sex=entry.sex or study.patient.sex,
+        age=trusted.age or study.patient.age,
+        sex=trusted.sex or study.patient.sex,
         measures=study.measures,
     )
     content = content_name(

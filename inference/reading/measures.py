@@ -1,6 +1,7 @@
 """One person's tables as a study."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from inference.errors import Refused
@@ -38,6 +39,14 @@ def read_person(paths: Sequence[Path], series: str | None) -> Study:
 def study_of(measures: dict[str, float], id: str = "", series: tuple[Series, ...] = ()) -> Study:
     sex = "FM"[int(measures[SEX])] if SEX in measures else ""
     return Study(Slices(()), Patient(printable(id), "", measures.get(AGE), sex), series, (), measures)
+
+
+def completed(study: Study, age: float | None, sex: str) -> Study:
+    """With the age and sex that were given beside the files, where those have none. Table models read measures."""
+    age, sex = age if study.patient.age is None else study.patient.age, study.patient.sex or sex
+    given = {AGE: age, SEX: {"F": 0.0, "M": 1.0}.get(sex)} if study.measures else {}
+    measures = study.measures | {name: float(value) for name, value in given.items() if value is not None}
+    return replace(study, patient=replace(study.patient, age=age, sex=sex), measures=measures)
 
 
 def _refuse_several_people(visits: Sequence[Record], unmatched: Sequence[Record]) -> None:

@@ -17,6 +17,7 @@ SEX_COLUMNS = ("sex", "gender", "patient sex", "patient gender", "m/f", "ptgende
 
 _MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?", "unknown"}
 _SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+_PLACEHOLDER = re.compile(r"0+|x{3,}|\*+|anon(ym(e|ous|i[sz]ed)?)?|deidentified|removed|redacted|noid|patient(id)?")
 _UNITS_A_YEAR = {"": 1, "y": 1, "m": 12, "w": 52.18, "d": 365.25}
 _SEXES = {
     **dict.fromkeys(["m", "male", "man", "1"], "M"),
@@ -40,6 +41,11 @@ def plain(word: str) -> str:
 
 def is_missing(cell: str) -> bool:
     return cell.casefold() in _MISSING or cell in _SPREADSHEET_ERRORS
+
+
+def real_id(id: str) -> str:
+    """Blank in place of an id that an anonymizer gives to everybody."""
+    return "" if is_missing(id) or _PLACEHOLDER.fullmatch(plain(id)) else id
 
 
 def patient_key(id: str) -> str:

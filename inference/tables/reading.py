@@ -73,7 +73,7 @@ def read_text(path: Path) -> str:
     # A few accented names among codes and numbers can look likelier in another encoding.
     if (text := next((one for one in guesses if one.encoding == "utf_8"), guesses.best())) is None:
         raise Refused(f"{path.name} is not text. Save the table as CSV or .xlsx.")
-    return str(text)
+    return str(text).replace("\0", "")  # messages quote cells, and PostgreSQL stores no NUL
 
 
 def _text_rows(name: str, lines: list[str], start: int, separator: str) -> Iterator[Row]:
@@ -125,7 +125,7 @@ def _as_text(value: object) -> str:
 
 
 def _trimmed(cells: Sequence[str]) -> tuple[str, ...]:
-    trimmed = [cell.strip().strip("\ufeff\u200b\x1a\0") for cell in cells]
+    trimmed = [cell.strip().strip("\ufeff\u200b\x1a") for cell in cells]
     while trimmed and not trimmed[-1]:
         trimmed.pop()
     return tuple(trimmed)

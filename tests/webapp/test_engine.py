@@ -6,6 +6,7 @@ import pytest
 
 from inference.models.cards import save_model
 from inference.models.layout import Layout
+from inference.prepared import Prepared
 from inference.reading import read_study
 from inference.scans import Patient
 from inference.tasks import TASKS
@@ -45,3 +46,21 @@ def age_model(folder):
     layout.named(weights)["head.bias"][:] = 70
     save_model(folder / "model", card_for("brain-age", recipe=recipe), weights)
     return folder / "model"
+
+
+def test_a_typed_age_and_sex_become_measures_where_the_table_has_none(tmp_path, settings, monkeypatch):
+    monkeypatch.setattr(engine, "warm", lambda report: None)
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files" / "one.csv").write_text("subject,age,eTIV,Left-Hippocampus\np1,70,1500000,3500\n")
+    for sex, number in (("F", 0), ("M", 1)):
+        given = (
+            tmp_path,
+            "brain-age",
+            "",
+            Patient(age=61.5, sex=sex),
+            age_model(tmp_path),
+            settings.HOME.cache,
+            "heat",
+        )
+        measures = Prepared.load(tmp_path / engine.analyse(lambda stage: None, *given).prepared).measures
+        assert (measures["age"], measures["sex"]) == (70, number)

@@ -1,6 +1,5 @@
 """Reading, preparing and scoring studies."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from inference import preprocessing
@@ -11,6 +10,7 @@ from inference.pipeline import prepare_cached
 from inference.prediction import load_model, predict
 from inference.prepared import Prepared
 from inference.reading import read_study
+from inference.reading.measures import completed
 from inference.results import Outcome, Result
 from inference.scans import Patient, Study, Volume
 from inference.tasks import TASKS
@@ -34,8 +34,7 @@ def analyse(
     study = None
     try:
         report("Reading the files")
-        study = read_study([folder / "files"], kind, series or None)
-        study = replace(study, patient=_completed(study.patient, typed))
+        study = completed(read_study([folder / "files"], kind, series or None), typed.age, typed.sex)
         file = prepare_cached(study, kind, cache, folder, report)
         report("Scoring")
         prepared = Prepared.load(file)
@@ -58,7 +57,3 @@ def analyse(
 def is_oriented(study: Study) -> bool:
     """Only a volume is turned one known way, and its reader warns where the file leaves the sides in doubt."""
     return isinstance(study.scan, Volume) and not any("left and right" in warning for warning in study.warnings)
-
-
-def _completed(read: Patient, typed: Patient) -> Patient:
-    return replace(read, age=typed.age if read.age is None else read.age, sex=read.sex or typed.sex)

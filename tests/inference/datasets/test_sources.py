@@ -195,10 +195,16 @@ def test_bids_gives_a_study_for_each_session(tmp_path):
     assert left_out(listing) == [(0, "sub-04", "unmatched file"), (4, "3", "unmatched row")]
 
 
-def test_a_zip_beside_its_table_is_unpacked_once(tmp_path):
-    files = make(tmp_path / "files", **{"labels.csv": "file,label\nimages/1.png,Mass"})
+@pytest.mark.parametrize("wrapping", ["", "export/mydata"])
+def test_a_zip_beside_its_table_is_unpacked_once(tmp_path, wrapping):
+    files = make(tmp_path / "files" / wrapping, **{"labels.csv": "file,label\nimages/1.png,Mass"})
     with zipfile.ZipFile(files / "all.zip", "w") as archive:
         archive.writestr("images/1.png", "")
-    unpack_in_place(files)
-    unpack_in_place(files)
-    assert read(files) == [("all.zip/images/1.png", "", ("Mass",))]
+    unpack_in_place(tmp_path / "files")
+    unpack_in_place(tmp_path / "files")
+    assert read(tmp_path / "files") == [("all.zip/images/1.png", "", ("Mass",))]
+
+
+def test_a_nul_inside_a_cell_is_dropped(tmp_path):
+    files = make(tmp_path, **{"labels.csv": "file,patient,label\n1.png,p\x001,Mass", "1.png": ""})
+    assert read(files) == [("1.png", "p1", ("Mass",))]
