@@ -1,5 +1,6 @@
 // Sends every form and button that has `data-api` to the REST API, so that pages and scripts share one path.
 //   data-method   other than POST
+//   data-fields   more fields for a button to send, as a query string
 //   data-confirm  a question to ask first
 //   data-next     where to go afterwards, with a {field} filled in from the answer
 //   data-reveal   a field of the answer to show in #secret
@@ -87,8 +88,10 @@ document.addEventListener("submit", async (event) => {
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("button[data-api]");
   if (!button) return;
+  const body = new URLSearchParams(option(button, "fields") ?? "");
+  if (button.name) body.set(button.name, button.value);
   try {
-    await send(button, button.name ? new URLSearchParams({ [button.name]: button.value }) : null);
+    await send(button, body.size ? body : null);
   } catch (problem) {
     document.getElementById("problem-text").textContent = problem.message;
     document.getElementById("problem").showModal();

@@ -14,8 +14,12 @@ from inference import pipeline, preprocessing
 from inference.examples import Split, load_manifest
 from inference.prepared import Prepared
 from tests.inference.datasets.pictures import ALTERATIONS, picture
+from webapp.datasets import actions
 from webapp.datasets.models import UNDER_WAY, Dataset
 from webapp.enrollments.models import Enrollment
+from webapp.errors import Conflict
+from webapp.global_models.models import Measurement
+from webapp.global_models.serving import served_version
 from webapp.studies.models import Analysis, Label, Study
 from workers.app import app
 from workers.children import importer
@@ -210,8 +214,9 @@ def labeled(user, seed, task="chest-xray", label="Mass"):
     study = Study.objects.create(uploader=user, idempotency_key=str(seed), patient_id=f"p{seed}", age=50, sex="M")
     (study.folder / "files").mkdir(parents=True)
     picture(seed).save(study.folder / "files" / "film.png")
-    analysis = Analysis.objects.create(study=study, task=task, status="done")
-    Label.objects.create(study=study, task=task, analysis=analysis, labels=[label], clinician=user)
+    study.latest = Analysis.objects.create(study=study, task=task, status="done")
+    study.save()
+    Label.objects.create(study=study, task=task, analysis=study.latest, labels=[label], clinician=user)
     return study
 
 
@@ -245,3 +250,55 @@ def test_a_dataset_may_lose_its_last_study(admin):
     dataset = imported(admin, {}, task="phantom", from_studies=True)
     admin.delete(f"/api/v1/studies/{study.pk}/")
     assert (dataset["studies"], examples(dataset), prepared_files()) == (1, [], [])
+
+
+def test_a_changed_label_leaves_the_dataset_and_the_next_addition_takes_it(admin):
+    corrected, undone, same = (f"/api/v1/studies/{labeled(admin.user, seed).pk}/label/" for seed in range(3))
+    dataset = imported(admin, {}, from_studies=True)
+    run = start_run(dataset)
+    assert admin.post(same, {"labels": "Mass"}).status_code == 200
+    assert [admin.post(corrected, {"labels": "Edema"}).status_code, admin.delete(undone).status_code] == [409, 409]
+    run.delete()
+    assert [admin.post(corrected, {"labels": "Edema"}).status_code, admin.delete(undone).status_code] == [200, 204]
+    assert len(examples(dataset)) == len(list(Dataset.objects.get().folder.rglob("*.safetensors"))) == 1
+    imported(admin, {}, from_studies=True, extends=dataset["id"])
+    assert [one.labels for one in examples(dataset)] == [("Mass",), ("Edema",)]
+
+
+def test_a_skipped_study_can_be_added_later(admin):
+    film = labeled(admin.user, 1).folder / "files" / "film.png"
+    labeled(admin.user, 2)
+    film.write_bytes(b"")
+    dataset = imported(admin, {}, from_studies=True)
+    picture(1).save(film)
+    assert (dataset["studies"], imported(admin, {}, from_studies=True, extends=dataset["id"])["studies"]) == (1, 1)
+
+
+def test_a_labeled_table_has_its_own_age_and_the_typed_sex(admin):
+    study = labeled(admin.user, 1, "brain-age")
+    Label.objects.update(labels=[])
+    (study.folder / "files" / "film.png").unlink()
+    (study.folder / "files" / "one.csv").write_text("subject,age,eTIV,Left-Hippocampus\np1,70,1500000,3500\n")
+    (example,) = examples(imported(admin, {}, task="brain-age", from_studies=True))
+    measures = Prepared.load(example.prepared).measures
+    assert (example.age, example.sex, measures["age"], measures["sex"]) == (70, "M", 70, 1)
+
+
+def test_a_placeholder_id_is_nobodys_but_a_table_may_count_from_zero(admin):
+    table = b"file,patient,label\n0.png,ANON,Mass\n1.png,Anonymous,Mass\n2.png,0,Mass\n3.png,0,Mass"
+    preview = worked(admin, send(admin, films(range(4)) | {"labels.csv": table}))
+    assert (preview["unidentified"], preview["patients"]) == (2, 3)
+
+
+def test_nothing_is_deleted_under_a_check_of_that_tasks_model(admin):
+    study = labeled(admin.user, 1)
+    paths = [f"/api/v1/studies/{study.pk}/", f"{API}{imported(admin, {}, from_studies=True)['id']}/"]
+    Measurement.objects.create(version=served_version("chest-xray"), pending=True)
+    assert [admin.delete(path).status_code for path in paths] == [409, 409]
+    Measurement.objects.update(version=served_version("brain-tumor"))
+    assert [admin.delete(path).status_code for path in paths] == [204, 204]
+
+
+def test_a_dataset_that_has_just_been_deleted_is_a_conflict():
+    with pytest.raises(Conflict, match="just been deleted"):
+        actions.delete(Dataset(name="Gone", task="chest-xray"))

@@ -73,3 +73,13 @@ def test_any_text_is_one_cell_and_no_formula(text):
     assert row["patient_name"] in (text, f"'{text}")
     assert not row["patient_name"].lstrip().startswith(tuple("=+-@"))
     assert row["gap"] == "-2.5"
+
+
+def test_the_same_files_under_another_patient_are_a_warning_wherever_a_result_goes(clinician):
+    first, second = (finish(upload(clinician, patient_id=id), Outcome(scored(Mass=0.9))) for id in ("p1", "p2"))
+    path, warning = f"/api/v1/studies/{first.pk}/", "also sent for patient p2"
+    for shown in (path, f"{path}analyses/", "/api/v1/studies/?patient_id=p1", "/api/v1/studies/export/?patient_id=p1"):
+        assert clinician.get(shown).text.count(warning) == 1
+    assert warning in report(clinician, first)[0]
+    clinician.delete(f"/api/v1/studies/{second.pk}/")
+    assert clinician.get(path).json()["result"]["warnings"] == []

@@ -1,7 +1,7 @@
 import pytest
 
-from inference.results import Result
-from tests.webapp.studies import analysed, scored, upload
+from inference.results import Outcome, Result
+from tests.webapp.studies import analysed, finish, scored, upload
 from webapp.studies.labels import LabeledStudy, labeled_studies
 
 
@@ -67,3 +67,16 @@ def test_a_label_that_the_task_lacks_is_refused(clinician, task, labels, cause):
 def test_a_study_under_way_takes_no_label(clinician):
     path = f"/api/v1/studies/{upload(clinician).json()['id']}/label/"
     assert clinician.post(path, {"labels": "Mass"}).status_code == 409
+
+
+def test_a_label_for_a_result_that_is_no_longer_the_latest_is_refused(clinician):
+    study = analysed(clinician, scored(Mass=0.9))
+    assert f'data-fields="analysis={study.latest_id}"' in clinician.get(f"/studies/{study.pk}/").text
+    again = finish(clinician.post(f"/api/v1/studies/{study.pk}/analyses/"), Outcome(scored(Mass=0.1)))
+    assert label(clinician, study, agree=True, analysis=study.latest_id).status_code == 409
+    assert label(clinician, study, agree=True, analysis=again.latest_id).json()["labels"] == []
+
+
+def test_only_a_study_without_a_result_has_its_labels_folded_away(clinician):
+    studies = [analysed(clinician, result) for result in (scored(Mass=0.9), Result("refused", "It is a knee."))]
+    assert ["no picture to judge by" in clinician.get(f"/studies/{one.pk}/").text for one in studies] == [False, True]

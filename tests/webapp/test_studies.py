@@ -4,6 +4,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
@@ -244,3 +246,31 @@ def test_deleting_a_study_leaves_nothing_of_it(clinician, settings, django_captu
     assert (study.folder.exists(), cached.exists()) == (False, False)
     assert [model.objects.count() for model in (Study, Analysis, Label)] == [0, 0, 0]
     assert clinician.get(f"/studies/{study.pk}/", headers={"HX-Request": "true"})["HX-Redirect"] == "/studies/"
+
+
+@pytest.mark.parametrize("placeholder", ["ANON", "000", "Anonymous", "unknown", "de-identified"])
+def test_a_placeholder_is_no_patient_id(clinician, placeholder):
+    outcome = Outcome(Result("done"), patient=Patient(placeholder))
+    typed, untyped = (finish(upload(clinician, patient_id=id), outcome) for id in ("ANON17", placeholder))
+    assert (typed.patient_id, typed.latest.result["warnings"], untyped.patient_id) == ("ANON17", [], "")
+
+
+def test_another_name_under_the_same_id_is_another_patient(clinician):
+    outcomes = (Outcome(Result("done"), patient=Patient("1", name)) for name in ("Ann", "ANN", "", "Bob"))
+    ann, *hers, _ = (finish(upload(clinician, [b"%d" % n]), outcome) for n, outcome in enumerate(outcomes))
+    assert set(clinician.get(f"/studies/{ann.pk}/").context["of_patient"]) == set(hers)
+
+
+def test_a_study_is_deleted_whatever_its_folders_are_called(clinician, django_capture_on_commit_callbacks):
+    study = finish(upload(clinician, paths=["x.safetensors/a"]), Outcome(Result("done")))
+    with django_capture_on_commit_callbacks(execute=True):
+        clinician.delete(f"/api/v1/studies/{study.pk}/")
+    assert not study.folder.exists()
+
+
+def test_a_deletion_takes_the_events_counter_last(clinician):
+    study = analysed(clinician, scored(Mass=0.9))
+    with CaptureQueriesContext(connection) as queries:
+        clinician.delete(f"/api/v1/studies/{study.pk}/")
+    tables = [table for one in queries for table in ("studies_", "events_counter") if table in one["sql"]]
+    assert "studies_" not in tables[tables.index("events_counter") :]

@@ -11,7 +11,7 @@ from django.db import transaction
 from inference.errors import Refused
 from inference.prepared import VERSION
 from webapp.datasets.models import Dataset, Status
-from webapp.datasets.progress import IN_USE, assemble, queue, unconfirmed
+from webapp.datasets.progress import IN_USE, assemble, check_not_measured, queue, unconfirmed
 from webapp.errors import Conflict
 from webapp.events.actions import publish
 from webapp.events.models import Topic
@@ -40,7 +40,7 @@ def start_import(
     dataset.confirmed, dataset.distinct_patients = confirm, distinct_patients
     with stored(files, paths, dataset.folder) if files else nullcontext(), transaction.atomic():
         if extends:
-            _check_extensible(Dataset.objects.select_for_update().get(pk=extends.pk))
+            _check_extensible(_locked(extends))
             dataset.name, dataset.task = name or f"Addition to {extends}"[:100], extends.task
         dataset.save(force_insert=True)
         if from_studies:
@@ -57,15 +57,15 @@ def _check_extensible(dataset: Dataset) -> None:
 
 
 def _new_studies(dataset: Dataset) -> list[Any]:
-    taken = set(dataset.whole.imported_batches().values_list("labeled", flat=True))
-    if not (new := [study.id for study in labeled_studies(dataset.task) if study.id not in taken]):
+    taken = {member.origin for one in dataset.whole.imported_batches() for member in one.batch.members()}
+    if not (new := [study.id for study in labeled_studies(dataset.task) if str(study.id) not in taken]):
         raise Conflict(f"Clinicians have labeled no {'further ' * bool(dataset.extends)}study for this task.")
     return new
 
 
 @transaction.atomic
 def confirm(dataset: Dataset, distinct_patients: bool) -> Dataset:
-    dataset = Dataset.objects.select_for_update().get(pk=dataset.pk)
+    dataset = _locked(dataset)
     if dataset.status != Status.PREVIEWED:
         raise Conflict(f"Only a preview can be confirmed, and this dataset is {dataset.status}.")
     dataset.confirmed = True
@@ -78,7 +78,7 @@ def confirm(dataset: Dataset, distinct_patients: bool) -> Dataset:
 
 @transaction.atomic
 def retry(dataset: Dataset) -> Dataset:
-    dataset = Dataset.objects.select_for_update().get(pk=dataset.pk)
+    dataset = _locked(dataset)
     if not dataset.needs_retry:
         raise Conflict(f"Only a failed or outdated import can be made again, and this one is {dataset.status}.")
     if dataset.in_use:
@@ -92,7 +92,7 @@ def retry(dataset: Dataset) -> Dataset:
 @transaction.atomic
 def set_budget(dataset: Dataset, privacy_budget: float, private_only: bool) -> Dataset:
     """For enrollments from now on. An addition has no budget of its own."""
-    dataset = Dataset.objects.select_for_update().get(pk=dataset.whole.pk)
+    dataset = _locked(dataset.whole)
     dataset.privacy_budget, dataset.private_only = privacy_budget, private_only
     dataset.save(update_fields=["privacy_budget", "private_only", "updated"])
     publish(Topic.DATASETS, dataset.id, "budget")
@@ -102,13 +102,22 @@ def set_budget(dataset: Dataset, privacy_budget: float, private_only: bool) -> D
 @transaction.atomic
 def delete(dataset: Dataset) -> None:
     """Discard a preview, or delete a dataset with its additions, its files and all that was prepared from them."""
-    dataset = Dataset.objects.select_for_update().get(pk=dataset.pk)
+    # In the order that a worker takes its locks: an addition, its dataset, and last the events' counter.
+    list(dataset.additions.select_for_update())
+    dataset = _locked(dataset)
     is_part = dataset.extends and dataset.preprocessing is not None
     if (is_part or not dataset.extends) and dataset.in_use:
         raise Conflict(IN_USE)
+    check_not_measured(dataset)
     for batch in (dataset, *dataset.additions.all()):
         transaction.on_commit(partial(settings.HOME.cache.remove_with, batch.folder))
-    publish(Topic.DATASETS, dataset.id, "deleted")
-    dataset.delete()
+    Dataset.objects.filter(pk=dataset.pk).delete()
     if is_part:
         assemble(dataset.whole)
+    publish(Topic.DATASETS, dataset.id, "deleted")
+
+
+def _locked(dataset: Dataset) -> Dataset:
+    if not (locked := Dataset.objects.select_for_update().filter(pk=dataset.pk).first()):
+        raise Conflict("This dataset has just been deleted.")
+    return locked

@@ -8,4 +8,4 @@ class DatasetsConfig(AppConfig):
     def ready(self) -> None:
         from webapp.datasets.clinicians import forget_study
 
-        pre_delete.connect(forget_study, "studies.Study")
+        pre_delete.connect(forget_study, "studies.Label")

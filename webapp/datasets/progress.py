@@ -12,8 +12,10 @@ from inference.examples import save_manifest
 from inference.prepared import VERSION
 from inference.tasks import TASKS
 from webapp.datasets.models import Dataset, Skip, Status
+from webapp.errors import Conflict
 from webapp.events.actions import publish
 from webapp.events.models import Topic
+from webapp.global_models.serving import is_measuring
 
 IN_USE = "A run that has not ended uses this dataset, so it cannot change. Wait for that run, or withdraw from it."
 _LONGEST = 2000  # characters of a skipped file's name or reason
@@ -30,6 +32,12 @@ def queue(dataset: Dataset) -> None:
 def report(dataset: Dataset, **changes: Any) -> None:
     dataset.advance(**changes)
     _changed(dataset)
+
+
+def check_not_measured(dataset: Dataset) -> None:
+    """A model whose check loses its studies midway would be held back."""
+    if dataset.preprocessing is not None and is_measuring(dataset.task):
+        raise Conflict(f"A model is being checked on {dataset.whole}, so its studies must stay. Try again after that.")
 
 
 def unconfirmed(dataset: Dataset) -> str:

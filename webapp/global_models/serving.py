@@ -76,6 +76,12 @@ def newest_runs() -> tuple[UUID, ...]:
     return tuple(dict(decided.values_list("task", "run")).values())
 
 
+def is_measuring(task: str) -> bool:
+    """Whether a model is being measured on the task's datasets, or is about to be."""
+    pending = Measurement.objects.filter(pending=True).values_list("version", flat=True)
+    return any(model and model.card.task == task for model in map(find, pending))
+
+
 def usable() -> QuerySet[GlobalModel]:
     return GlobalModel.objects.filter(preprocessing=VERSION)
 

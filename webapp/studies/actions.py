@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import PurePosixPath
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
@@ -12,6 +13,7 @@ from django.db import transaction
 from inference.errors import Refused
 from inference.results import Outcome, Result
 from inference.scans import Patient
+from inference.tables.cells import real_id
 from webapp.accounts.models import User
 from webapp.errors import Conflict
 from webapp.events.actions import publish
@@ -37,10 +39,12 @@ def upload_study(
     content = _hash(sorted((str(place.relative_to(top)), f.digest) for place, f in zip(places, files, strict=True)))
     study = Study(uploader=user, idempotency_key=idempotency_key, task=task, content=content, **details)
     study.fingerprint = _hash([task, content, details])
-    study.source, study.typed_patient_id = _storable(top.name), study.patient_id
+    study.source = _storable(top.name)
+    study.patient_id = study.typed_patient_id = real_id(study.patient_id)
     try:
         with stored(files, paths, study.folder), transaction.atomic():
-            User.objects.select_for_update().get(pk=user.pk)  # a retry may arrive while its first try is being stored
+            # A retry may arrive while its first try is being stored.
+            User.objects.select_for_update(no_key=True).get(pk=user.pk)
             if earlier := _earlier_upload(study):
                 raise _Repeated(earlier)
             study.save(force_insert=True)
@@ -80,9 +84,13 @@ def analyse_again(study: Study, task: str | None = None, series: str | None = No
 
 
 @transaction.atomic
-def label_study(study: Study, clinician: User, *, agree: bool = False, labels: Sequence[str] = ()) -> Label:
+def label_study(
+    study: Study, clinician: User, *, agree: bool = False, labels: Sequence[str] = (), seen: UUID | None = None
+) -> Label:
     """Agree with the latest result, or say what the study shows. It replaces an earlier label for that task."""
     analysis = _finished_latest(study)
+    if seen not in (None, analysis.pk):
+        raise Conflict("This study has been analysed again since. Look at its latest result, and label that.")
     answer = model_answer(analysis)
     if agree and labels:
         raise Refused("Either agree or give labels, not both.")
@@ -90,6 +98,10 @@ def label_study(study: Study, clinician: User, *, agree: bool = False, labels: S
         raise Conflict("This result has no definite answer to agree with. Give the labels instead.")
     given = answer if agree and answer is not None else checked_labels(analysis.definition, labels)
     fields = {"analysis": analysis, "labels": given, "agrees": agreement(analysis, given), "clinician": clinician}
+    # Deleting a label takes its study out of that task's datasets.
+    earlier = study.labels.filter(task=analysis.task).first()
+    if earlier and (earlier.labels, earlier.analysis.chosen_series) != (given, analysis.chosen_series):
+        earlier.delete()
     label, _ = Label.objects.update_or_create(study=study, task=analysis.task, defaults=fields)
     _changed(analysis)
     return label
@@ -105,10 +117,11 @@ def remove_label(study: Study) -> None:
 @transaction.atomic
 def delete(study: Study) -> None:
     """Delete a study with its files, analyses and labels, and all that was prepared from it."""
-    folder = study.folder
+    # In the order that a worker takes its locks: the analysis, the study, and last the events' counter.
+    list(study.analyses.select_for_update(no_key=True))
+    _locked(study).delete()
     publish(Topic.STUDIES, study.id, "deleted")
-    study.delete()
-    transaction.on_commit(lambda: settings.HOME.cache.remove_with(folder))
+    transaction.on_commit(lambda: settings.HOME.cache.remove_with(study.folder))
 
 
 @transaction.atomic
@@ -152,7 +165,7 @@ def _leading_score(result: Result) -> float | None:
 def _adopt(study: Study, patient: Patient) -> list[str]:
     """What the files say of the patient replaces what was typed. Returns a warning if they name someone else."""
     typed = study.typed_patient_id
-    study.patient_id = _storable(patient.id) or typed
+    study.patient_id = real_id(_storable(patient.id)) or typed
     study.patient_name = _storable(patient.name)
     study.age = study.age if patient.age is None else patient.age
     study.sex = patient.sex or study.sex
@@ -170,10 +183,15 @@ def _hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def _locked_latest(study: Study) -> Analysis:
-    locked = Study.objects.select_for_update().filter(pk=study.pk).first()
+def _locked(study: Study) -> Study:
+    locked = Study.objects.select_for_update(no_key=True).filter(pk=study.pk).first()
     if not locked:
         raise Conflict("This study has just been deleted.")
+    return locked
+
+
+def _locked_latest(study: Study) -> Analysis:
+    locked = _locked(study)
     return locked.analyses.get(pk=locked.latest_id or "")
 
 

@@ -17,6 +17,7 @@ from webapp.studies.exports import as_csv
 from webapp.studies.listing import StudyFilter
 from webapp.studies.models import Analysis, Study
 from webapp.studies.pictures import LAYERS, png
+from webapp.studies.twins import with_twin_patients
 
 FIELD_PARSERS = [parsers.JSONParser, parsers.FormParser, parsers.MultiPartParser]
 ANALYSIS = f"analyses/(?P<analysis>{UUID_PATTERN})"
@@ -29,7 +30,7 @@ KEY = OpenApiParameter(
 
 class StudyViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet):
     roles = CLINICIANS
-    queryset = Study.objects.prefetch_related("latest", "labels__clinician")
+    queryset = with_twin_patients(Study.objects.prefetch_related("latest", "labels__clinician"))
     serializer_class = serializers.StudySerializer
     filterset_class = StudyFilter
     lookup_value_regex = UUID_PATTERN

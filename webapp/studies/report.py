@@ -21,6 +21,7 @@ from inference.results import NOTICE
 from webapp.formatting import in_words, percent
 from webapp.studies.models import Analysis
 from webapp.studies.pictures import SCALE, heat_layer, image_layer
+from webapp.studies.twins import twin_patient, twin_warnings
 
 MARGIN = 18 * mm
 WIDTH = A4[0] - 2 * MARGIN
@@ -76,7 +77,8 @@ def _result(analysis: Analysis) -> Iterator[Flowable]:
     result = analysis.result or {}
     yield _text("No result" if result["reason"] else "Result", HEADING)
     yield _text(result["reason"] or result["summary"], STRONG)
-    yield from (_text(f"Warning: {warning}") for warning in result["warnings"])
+    warnings = [*twin_warnings(twin_patient(analysis.study)), *result["warnings"]]
+    yield from (_text(f"Warning: {warning}") for warning in warnings)
     figures = ("score", "threshold", "sensitivity", "specificity")
     rows = [[_text(in_words(name), SMALL) for name in ("finding", "call", *figures)]]
     for finding in result["findings"]:

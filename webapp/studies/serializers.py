@@ -1,4 +1,5 @@
 import math
+from typing import Any
 
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema_field
@@ -6,6 +7,7 @@ from rest_framework import serializers
 
 from webapp.rest import TaskField
 from webapp.studies.models import Analysis, Label, Status, Study
+from webapp.studies.twins import twin_patient, with_twin_warning
 from webapp.uploads import FilesSerializer
 
 SEXES = {"": "", "f": "F", "female": "F", "m": "M", "male": "M"}
@@ -48,6 +50,11 @@ class NewLabelSerializer(serializers.Serializer):
         default=list,
         max_length=100,
         help_text="One of the task's labels, or several if it is multi-label. For brain age none: a healthy control.",
+    )
+    analysis = serializers.UUIDField(
+        source="seen",
+        required=False,
+        help_text="The one that was looked at. If it is not the latest, the answer is 409.",
     )
 
 
@@ -116,6 +123,9 @@ class AnalysisSerializer(serializers.ModelSerializer):
             *("slices", "oriented", "measures", "report", "created", "updated"),
         ]
 
+    def to_representation(self, analysis: Analysis) -> dict[str, Any]:
+        return with_twin_warning(super().to_representation(analysis), twin_patient(analysis.study))
+
     @extend_schema_field(SliceSerializer(many=True))
     def get_slices(self, analysis: Analysis) -> list[dict[str, str]]:
         layers = ("image", "mask", "heat") if analysis.heat else ("image", "mask")
@@ -145,6 +155,9 @@ class StudySerializer(serializers.ModelSerializer):
             *("id", "source", "reference", "patient_id", "patient_name", "age", "sex"),
             *("analysis", "task", "status", "stage", "result", "series", "review", "label", "created", "updated"),
         ]
+
+    def to_representation(self, study: Study) -> dict[str, Any]:
+        return with_twin_warning(super().to_representation(study), twin_patient(study))
 
 
 class UploadedSerializer(StudySerializer):

@@ -1,6 +1,7 @@
 import secrets
 from uuid import UUID
 
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -20,6 +21,7 @@ from webapp.studies.listing import ORDERS, StudyFilter
 from webapp.studies.models import UNDER_WAY, Review, Status, Study, Verdict
 from webapp.studies.pictures import png
 from webapp.studies.serializers import AnalysisSerializer
+from webapp.studies.twins import twins
 
 OTHERS_SHOWN = 8
 FILTERS = [
@@ -56,6 +58,8 @@ def study(request: HttpRequest, pk: UUID, analysis: UUID | None = None) -> HttpR
     shown = get_object_or_404(found.analyses, pk=analysis or found.latest_id)
     others = Study.objects.exclude(pk=pk)
     of_patient = others.filter(patient_id=found.patient_id) if found.patient_id else others.none()
+    if found.patient_name:  # ids from two hospitals can coincide
+        of_patient = of_patient.filter(Q(patient_name="") | Q(patient_name__iexact=found.patient_name))
     unreviewed = others.filter(review=Review.OPEN).exclude(status__in=UNDER_WAY)
     context = {
         "socket": socket,
@@ -71,7 +75,7 @@ def study(request: HttpRequest, pk: UUID, analysis: UUID | None = None) -> HttpR
         "choices": label_choices(shown),
         "analyses": found.analyses.exclude(pk=shown.pk),
         "of_patient": of_patient.prefetch_related("latest")[:OTHERS_SHOWN],
-        "twin": others.filter(content=found.content).exclude(patient_id__in=["", found.patient_id]).first(),
+        "twin": twins(found.content, found.patient_id).first(),
         "next": unreviewed.order_by(*ORDERS["urgent"]).first(),
     }
     return render(request, "studies/study.html", context)
