@@ -72,8 +72,8 @@ def existing(version: str) -> Available:
 
 def newest_runs() -> tuple[UUID, ...]:
     """For each task, the newest run whose model this site has, and has decided whether to serve."""
-    decided = usable().exclude(run=None).exclude(status=Status.CHECKING).order_by("received")
-    return tuple(dict(decided.values_list("task", "run")).values())
+    decided = usable().exclude(status=Status.CHECKING).order_by("received")
+    return tuple({task: run for task, run in decided.values_list("task", "run") if run}.values())
 
 
 def is_measuring(task: str) -> bool:
@@ -92,11 +92,11 @@ def available(row: GlobalModel) -> Available:
 
 def starter(task: str) -> Available | None:
     card = _starter_card(task)
-    return card and Available(starter_file(task), card, None)
+    return Available(starter_file(task), card, None) if card else None
 
 
 def _stored(row: GlobalModel | None) -> Available | None:
-    return row and available(row)
+    return available(row) if row else None
 
 
 @cache

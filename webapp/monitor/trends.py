@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from statistics import fmean
 
+import numpy as np
 from django.db.models import Avg, Case, Count, Q, QuerySet, When
 from django.utils import timezone
 
@@ -75,7 +75,7 @@ def _weeks(analyses: QuerySet[Analysis], task: str, starts: list[date]) -> list[
     labels = Label.objects.filter(task=task, updated__gte=_midnight(starts[0])).values(week=_week("updated", starts))
     fields: list[dict] = [{} for _ in starts]
     for row in (*counted, *labels.annotate(reviewed=Count("agrees"), agreed=Count("agrees", Q(agrees=True)))):
-        fields[row.pop("week")].update(row)
+        fields[row["week"]].update({name: value for name, value in row.items() if name != "week"})
     return [Week(start, **one) for start, one in zip(starts, fields, strict=True)]
 
 
@@ -112,11 +112,11 @@ def _drift(task: str, recent: QuerySet[Analysis]) -> str:
         return ""
     from scipy.stats import ks_2samp
 
-    first, latest = list(scores.order_by("created")[:sample]), list(scores.order_by("-created")[:sample])
+    first, latest = (np.array(list(scores.order_by(order)[:sample])) for order in ("created", "-created"))
     test = ks_2samp(first, latest, method="asymp")
     if test.pvalue > CHANCE or test.statistic < LEAST_SHIFT:
         return ""
     return (
-        f"The scores of model {model} have drifted: its first {sample:,} had a mean of {fmean(first):.2f}, and its "
-        f"latest have {fmean(latest):.2f}. Look for a new scanner, protocol or kind of patient."
+        f"The scores of model {model} have drifted: its first {sample:,} had a mean of {first.mean():.2f}, and its "
+        f"latest have {latest.mean():.2f}. Look for a new scanner, protocol or kind of patient."
     )
