@@ -70,7 +70,7 @@ class State(_Stored):
         return self.released.get(_name(question), frozenset())
 
     def settle_model(self, question: Question) -> bool:
-        """Whether this answer is about the first model that it was asked about. Probing with many would show patients."""
+        """Whether this is the first model that the answer was asked about. Probing with many would show patients."""
         model = question.model_dump_json(include={"weights", "calibration"})
         name = digest(model.encode())
         return self.asked.setdefault(_name(question), name) == name

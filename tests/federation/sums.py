@@ -90,7 +90,9 @@ class Federation:
     def assert_sums(self, cohort):
         total = self.sum()
         assert total.cohort == tuple(cohort)
-        np.testing.assert_allclose(total.vector, sum(self.vectors[node] for node in cohort), rtol=1e-12, atol=1e-8 * len(cohort))
+        np.testing.assert_allclose(
+            total.vector, sum(self.vectors[node] for node in cohort), rtol=1e-12, atol=1e-8 * len(cohort)
+        )
 
     def assert_refused(self, refusal, weights=WEIGHTS):
         self.replies.clear()
