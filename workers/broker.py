@@ -15,7 +15,9 @@ from inference.files import write_atomically
 class Channel(filesystem.Channel):
     @property
     def data_folder_in(self) -> Path:
-        return Path(self.transport_options["folder"])
+        folder = Path(self.transport_options["folder"])
+        folder.mkdir(exist_ok=True)  # leases make up for whatever was lost with it
+        return folder
 
     @property
     def control_folder(self) -> Path:

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import httpx
 import psutil
-from axe_playwright_python.sync_playwright import Axe
 
 from inference.phantoms import draw_phantom
 from webapp.studies.pictures import png
@@ -173,13 +172,3 @@ def follow(page, link):
     page.bring_to_front()
     with page.expect_event("load"):
         page.get_by_role("link", name=link).click()
-
-
-def serious_findings(page):
-    """What axe finds wrong with the page as it stands."""
-    violations = Axe().run(page).response["violations"]
-    return [
-        (one["id"], [node["html"] for node in one["nodes"]])
-        for one in violations
-        if one["impact"] in ("serious", "critical")
-    ]

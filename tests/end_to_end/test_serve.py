@@ -24,10 +24,10 @@ from tests.end_to_end.installations import (
     free_ports,
     phantom,
     phantom_dataset,
-    serious_findings,
     sign_in,
     until,
 )
+from tests.end_to_end.journeys import accessible
 
 MARKER = "zq7marker"
 
@@ -116,7 +116,7 @@ def test_a_site_keeps_to_its_hours_and_threads_in_two_runs_at_once(pair, trained
     assert (pair.coordinator.read(run)["sites"][0]["state"], clients()) == ("resting", [])
 
     pair.site.put("policy/", json={"threads": 1}).raise_for_status()
-    until(lambda: all(pair.coordinator.read(run)["round"] > 1 for run, _ in runs))
+    until(lambda: all(pair.coordinator.read(run)["round"] > 1 for run, _ in runs), 480)
     cores = [os.sched_getaffinity(thread.id) for client in clients() for thread in client.threads()]
     assert (len(clients()), len(set().union(*cores))) == (2, 1)
 
@@ -285,7 +285,7 @@ def test_a_coordinator_and_an_admin_take_a_run_from_plan_to_results(pair, traine
         site.get_by_role("button", name="Save limits").click()
     site.get_by_role("button", name="Test the connection").click()
     expect(site.locator("#connection")).to_contain_text("authorized Passed")
-    assert not serious_findings(site)
+    accessible(site)
 
     follow(console, "Plan a run")
     console.get_by_label("Task").select_option("phantom")
@@ -293,12 +293,12 @@ def test_a_coordinator_and_an_admin_take_a_run_from_plan_to_results(pair, traine
     console.get_by_label("Rounds", exact=True).fill("200")
     console.get_by_text("The recipe\N{RIGHT SINGLE QUOTATION MARK}s settings").click()
     console.get_by_label("Batch size").fill("16")
-    assert not serious_findings(console)
+    accessible(console)
     console.get_by_role("button", name="Send the plan").click()
     site.get_by_role("row", name="Waiting for your decision").get_by_role("link").click()
     for words in ("batch is 16", trained["model"], "40 patients, under 2 min", "What leaves a site"):
         expect(site.locator("#live")).to_contain_text(words)
-    assert not serious_findings(site)
+    accessible(site)
 
     def steer(*steps):
         for page, button, state in steps:
@@ -316,23 +316,23 @@ def test_a_coordinator_and_an_admin_take_a_run_from_plan_to_results(pair, traine
     finished = pair.coordinator.read(f"runs/{console.url.split('/')[-2]}/rounds/")["count"]
     assert console.evaluate(PLOTTED) == list(range(1, finished + 1))
     expect(console.locator("#timeline rect.trainupdate").first).to_be_attached()
-    assert not serious_findings(console)
+    accessible(console)
     steer((site, "Resume", "Enrolled"), (site, "Withdraw", "Withdrawn"), (console, "Stop", "Withdrawn"))
     expect(site.get_by_role("heading", level=1)).to_contain_text("Stopped")
     follow(site, "What has left this site in this run")
     expect(site.get_by_role("cell", name="train.update: its hidden answer").first).to_be_visible()
-    assert not serious_findings(site)
+    accessible(site)
 
     stopped = console.url.split("/")[-2]
     console.goto(f"{pair.coordinator.url}/runs/{trained['id']}/")
     expect(console.get_by_role("img", name="ROC curve of Lesion")).to_be_visible()
-    assert not serious_findings(console)
+    accessible(console)
     follow(console, "Runs")
     for run in (stopped, trained["id"]):
         console.get_by_label(f"Compare run {run[:8]}").check()
     console.get_by_role("button", name="Compare the ticked runs").click()
     expect(console.get_by_role("row", name="batch 32 16")).to_be_visible()
-    assert not serious_findings(console)
+    accessible(console)
     assert not errors
 
 

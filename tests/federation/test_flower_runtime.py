@@ -1,26 +1,20 @@
 """The same two apps on Flower's own SuperLink and SuperNode, on loopback."""
 
 import os
-import re
 import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
-import pytest
 
-from federation.plans import Plan
+from benchmarks.faulty.tables import imported_volumes
 from federation.simulation import Simulation
-from inference.models.cards import read_card
-from tests.inference.training.phantoms import phantom_dataset
-
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("WARDROUND_TEST_FLOWER"),
-    reason="takes minutes, as a SuperNode starts a process for each message: set WARDROUND_TEST_FLOWER=1",
-)
+from inference.models.cards import read_model
+from inference.tasks import TASKS
+from tests.end_to_end.installations import until
 
 PROJECT = """
 [project]
@@ -32,24 +26,17 @@ publisher = "wardround"
 serverapp = "server:app"
 clientapp = "client:app"
 """
-COMMON = """
-import os
-from pathlib import Path
-from federation.plans import Plan
-folder = Path(os.environ["RUN_FOLDER"])
-plan = Plan.model_validate_json((folder / "plan.json").read_bytes())
-"""
 SERVER = """
-from federation.roll_call import Patience
-from federation.server_app import server_app
+from pathlib import Path
+from federation.on_flower import server_for
+from federation.plans import Plan
 from federation.simulation import History
-app = server_app(plan, History(), folder / "flower", Patience(poll=0.5))
+app = server_for(Plan.model_validate_json({plan!r}), Path({folder!r}), History())
 """
 CLIENT = """
-from federation.client_app import client_app
-from federation.keys import SigningKey
-from inference.examples import load_manifest
-app = client_app(plan, SigningKey(folder / "site-2/key"), load_manifest(folder / "site-2/manifest.json"), print, folder)
+from pathlib import Path
+from federation.on_flower import AnySite
+app = AnySite(Path({folder!r}))
 """
 
 
@@ -59,6 +46,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def end(process):
     for member in [*psutil.Process(process.pid).children(recursive=True), process]:
         with suppress(psutil.NoSuchProcess):
@@ -66,42 +58,45 @@ def end(process):
     process.wait()
 
 
-@pytest.mark.timeout(1800)
 def test_flowers_own_runtime_gives_the_same_model(tmp_path):
-    simulation = Simulation("phantom", [phantom_dataset(tmp_path / "prepared", range(10))], 1, tmp_path)
-    expected, _ = simulation.run()
-    app, link = tmp_path / "app", free_port()
+    datasets = [imported_volumes(site, 30, tmp_path / "datasets") for site in range(2)]
+    here, there = (
+        Simulation("brain-age", datasets, 1, tmp_path / name, TASKS["brain-age"].published)
+        for name in ("here", "there")
+    )
+    app, link, filled = (
+        tmp_path / "app",
+        free_port(),
+        {"plan": there.plan.model_dump_json(), "folder": str(there.folder)},
+    )
     app.mkdir()
-    for name, text in {"pyproject.toml": PROJECT, "server.py": COMMON + SERVER, "client.py": COMMON + CLIENT}.items():
-        (app / name).write_text(text)
+    for name, text in {"pyproject.toml": PROJECT, "server.py": SERVER, "client.py": CLIENT}.items():
+        (app / name).write_text(text.format(**filled))
     (tmp_path / "config.toml").write_text(
         f'[superlink]\ndefault = "test"\n[superlink.test]\naddress = "127.0.0.1:{link}"\ninsecure = true\n'
     )
     environment = os.environ | {
         "FLWR_HOME": str(tmp_path),
-        "RUN_FOLDER": str(tmp_path),
+        "FLWR_SUPEREXEC_TASK_POLL_INTERVAL": "0.1",
         "PYTHONPATH": str(Path(__file__).parents[2]),
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     }
 
     with ExitStack() as stack:
 
-        def start(program, port, *options):
-            log = stack.enter_context((tmp_path / f"{program}.log").open("w"))
-            command = [program, "--insecure", "--host", "127.0.0.1", "--port", str(port), *options]
-            process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
-            stack.callback(end, process)
-            return process
+        def start(*command):
+            stack.callback(end, subprocess.Popen(command, env=environment))
 
-        start("flower-superlink", link)
-        node = start("flower-supernode", free_port(), "--superlink", f"127.0.0.1:{link}")
-        while not (joined := re.search(r"SuperNode ID: (\d+)", (tmp_path / "flower-supernode.log").read_text())):
-            assert node.poll() is None
-            time.sleep(0.2)
-        roster = (simulation.plan.roster[0].model_copy(update={"node": int(joined[1])}),)
-        (tmp_path / "plan.json").write_text(
-            Plan(run="flower", task="phantom", rounds=1, roster=roster).model_dump_json()
-        )
+        on_loopback = ("--insecure", "--host", "127.0.0.1", "--port")
+        start("flower-superlink", *on_loopback, str(link))
+        hasty, ports = (sys.executable, "-m", "tests.federation.hasty_flower"), [str(free_port()) for _ in datasets]
+        for port in ports:
+            start(*hasty, "node", *on_loopback, port, "--superlink", f"127.0.0.1:{link}", "--isolation", "process")
+        start(*hasty, "executors", *ports)
+        expected, _ = here.run()
+        until(lambda: listening(link))
         subprocess.run(["flwr", "run", app, "test", "--stream"], env=environment, check=True)
 
-    assert read_card(tmp_path / "flower" / "model.safetensors") == read_card(expected)
+    (card, weights), (wanted, same) = read_model(there.folder / "coordinator" / expected.name), read_model(expected)
+    np.testing.assert_array_equal(weights, same)
+    assert (card.sites, card.evaluation) == (2, wanted.evaluation)

@@ -28,3 +28,9 @@ def test_each_message_is_taken_whole_and_once_while_others_write(tmp_path):
         writer = pool.submit(write)
         readers = [pool.submit(read) for _ in range(2)]
     assert sorted(readers[0].result() + readers[1].result()) == list(range(100))
+
+
+def test_a_worker_starts_after_the_brokers_folder_was_lost(tmp_path):
+    options = {"transport": "workers.broker:Transport", "transport_options": {"folder": tmp_path / "lost"}}
+    with Connection("localhost", **options) as connection, connection.SimpleQueue("work", no_ack=True) as queue:
+        assert queue.qsize() == 0
