@@ -14,7 +14,7 @@ class SliceRule(StrEnum):
     """How a study's slices become one score."""
 
     MEAN = "mean"  # the head scores the mean of the slices' features
-    WORST = "worst"  # the mean probabilities of the slices that look least normal
+    WORST = "worst"  # the neighbouring slices that look least normal decide
 
 
 @dataclass(frozen=True)

@@ -8,28 +8,32 @@ from torch import Tensor
 from inference.evaluation.census import VOLUME
 from inference.tasks import SliceRule, Task
 
-_WORST = 3  # so that one odd slice adds at most a third to a score, and two slices of a lesion carry it past a half
+_NEIGHBOURS = 3  # a lesion shows on slices next to each other, and a false alarm mostly on one
 
 
 def deciding_slices(task: Task, logits: Tensor) -> Tensor:
     """The indices of the slices that count, the worst first where the rule ranks them."""
     if task.slice_rule is SliceRule.MEAN:
         return torch.arange(len(logits), device=logits.device)
-    normal = logits.double().log_softmax(1)[:, task.labels.index(task.normal)]
+    chances = logits.double().log_softmax(1)
+    others = [label != task.normal for label in task.labels]
+    odds = chances[:, others].logsumexp(1) - chances[:, others.index(False)]
     # A few slices were picked by someone and need not be neighbours, so one of them is enough.
-    return normal.argsort(stable=True)[: _WORST if len(logits) >= VOLUME else 1]
+    span = _NEIGHBOURS if len(logits) >= VOLUME else 1
+    first = odds.unfold(0, span, 1).sum(1).argmax()
+    return first + odds[first : first + span].argsort(descending=True, stable=True)
 
 
 def study_logits(task: Task, logits: Tensor) -> Tensor:
     """(labels,) from (slices, labels)"""
     if task.slice_rule is SliceRule.MEAN or len(logits) == 1:
         return logits.mean(0)
-    deciding = logits[deciding_slices(task, logits)]
-    if len(logits) >= VOLUME:
-        # A model learns its odds on slices chosen to show the lesion. A volume gives it many more chances to be wrong.
-        normal = logits.new_tensor([label == task.normal for label in task.labels])
-        deciding = deciding + normal * math.log(len(logits) / _WORST)
-    return deciding.log_softmax(1).logsumexp(0) - math.log(len(deciding))
+    if len(logits) < VOLUME:
+        return logits[deciding_slices(task, logits)].mean(0)
+    # A lesion may lie at any level, so a volume's odds are the mean of the odds at each. The worst level dominates.
+    odds = logits - logits[:, task.labels.index(task.normal), None]
+    levels = odds.unfold(0, _NEIGHBOURS, 1).mean(2)
+    return levels.logsumexp(0) - math.log(len(levels))
 
 
 def expected(task: Task, logits: Tensor) -> Tensor:

@@ -23,13 +23,18 @@ def test_one_odd_slice_raises_a_volumes_score_but_does_not_make_a_tumor():
 
 
 def test_a_lesion_on_a_few_slices_is_not_averaged_away():
-    logits = volume(24, {7: 32 / 33, 8: 72 / 73, 9: 56 / 59})  # an eighth of these odds gives 0.8, 0.9 and 0.7
-    assert tumor_score(logits) == pytest.approx(0.8, abs=1e-5)
+    logits = volume(24, {7: 0.99, 8: 0.999, 9: 0.99})
+    assert tumor_score(logits) > 0.9
     assert deciding_slices(TUMOR, logits)[0] == 8
 
 
+@pytest.mark.parametrize("level", [0, 11, 23])
+def test_a_worse_slice_at_any_level_raises_the_score_even_beside_a_false_alarm(level):
+    assert tumor_score(volume(24, {5: 0.99, level: 0.5})) > tumor_score(volume(24, {5: 0.99}))
+
+
 def test_the_same_doubtful_slices_count_for_less_among_more():
-    scores = [tumor_score(volume(slices, {1: 0.7, 3: 0.7, 5: 0.7})) for slices in (6, 12, 24)]
+    scores = [tumor_score(volume(slices, {1: 0.7, 2: 0.7, 3: 0.7})) for slices in (6, 12, 24)]
     assert scores[0] > 0.5 > scores[1] > scores[2]
 
 
