@@ -9,6 +9,7 @@ from inference.evaluation.census import VOLUME
 from inference.tasks import SliceRule, Task
 
 _NEIGHBOURS = 3  # a lesion shows on slices next to each other, and a false alarm mostly on one
+_RARER = 10  # a lesion's odds in a whole volume, against those among the slices chosen to teach it
 
 
 def deciding_slices(task: Task, logits: Tensor) -> Tensor:
@@ -31,7 +32,9 @@ def study_logits(task: Task, logits: Tensor) -> Tensor:
     if len(logits) < VOLUME:
         return logits[deciding_slices(task, logits)].mean(0)
     # A lesion may lie at any level, so a volume's odds are the mean of the odds at each. The worst level dominates.
-    odds = logits - logits[:, task.labels.index(task.normal), None]
+    normal = task.labels.index(task.normal)
+    odds = logits - logits[:, normal, None]
+    odds[:, normal] = math.log(_RARER)
     levels = odds.unfold(0, _NEIGHBOURS, 1).mean(2)
     return levels.logsumexp(0) - math.log(len(levels))
 
