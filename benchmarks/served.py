@@ -21,7 +21,7 @@ from inference.examples import Split
 from inference.starters.samples import BR35H, kept_of
 from inference.tasks import TASKS
 from workers.commands.demo import running
-from workers.demo.datasets import archive_of
+from workers.demo.datasets import Archive, archive_of
 from workers.demo.installation import Installation
 
 TASK = TASKS["brain-tumor"]
@@ -65,7 +65,7 @@ def measure(data: Path, work: Path, home: Path, port: int) -> dict[str, float]:
             site.home.cache.path.mkdir(exist_ok=True)
             for example in kept:
                 shutil.copy(example.prepared, site.home.cache.path)
-        archives = [partial(archive_of, data / BR35H.folder, TASK, entries) for entries in training]
+        archives: list[Archive] = [partial(archive_of, data / BR35H.folder, TASK, entries) for entries in training]
         run = federation.start_run(TASK.name, archives, rounds=TASK.recipe.rounds, start_over=True, siloed=False)
         federation.follow(run)
         site, model = federation.sites[0], federation.coordinator.find(f"runs/{run}/")["model"]

@@ -131,7 +131,7 @@ class Victims(contextlib.ExitStack):
     def _start(self, name: str, role: InstallationRole, port: int, settings: dict[str, str]) -> Installation:
         # On a busy machine, clients that yielded to all else would starve.
         started = Installation(name, role, self._folder, port, 1, ["--lazy"], WARDROUND_TRAINING_NICE="0", **settings)
-        self.callback(lambda: started.process.running and started.process.stop())
+        self.callback(lambda: started.process.stop() if started.process.running else None)
         return started
 
     def _join(self, number: int) -> str:

@@ -46,7 +46,7 @@ class PrivateSummary:
         census = Census.of(self._task, studies)
         targets = np.array(list(census.by_label.values()))
         if self._task.estimates_age:
-            targets = (np.mean([[study.age] for study in studies], axis=0, dtype=float) - YEARS[0]) / YEARS[1]
+            targets = (np.array([[study.age] for study in studies], float).mean(0) - YEARS[0]) / YEARS[1]
         distances = np.nan_to_num((features - self._usual.centers) / self._usual.spreads).mean(0)
         return {
             "patients": np.ones(1),

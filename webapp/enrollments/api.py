@@ -64,7 +64,7 @@ class EnrollmentViewSet(viewsets.ReadOnlyModelViewSet):
     @action(detail=True)
     def datasets(self, request: Request, pk: str) -> Response:
         """This site's datasets for the task: whether each fits the plan, and how long it would take."""
-        page = self.paginate_queryset(offers(self.get_object().parsed_plan))  # type: ignore[arg-type]
+        page = self.paginate_queryset(offers(self.get_object().parsed_plan))
         return self.get_paginated_response(OfferSerializer(page, many=True).data)
 
     @extend_schema(request=EnrollSerializer)

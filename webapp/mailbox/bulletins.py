@@ -85,7 +85,7 @@ def _news(part: Participation) -> RunNews:
         return RunNews(
             run=run.id, plan=run.plan, amendment=run.amendment, status=RunStatus(run.status), round=run.round
         )
-    if part.place == Place.PROPOSED and run.status in OPEN:
+    if part.place == Place.PROPOSED and run.status in OPEN and run.amendment:
         return RunNews(run=run.id, plan=run.amendment, status=RunStatus(run.status), round=run.round)
     return RunNews(run=run.id, plan={}, status=RunStatus.STOPPED, round=0)
 

@@ -73,8 +73,9 @@ def transfer_route(path: str, view: Callable[..., Awaitable[Response]]) -> Route
 
 
 def _route(path: str, endpoint: Callable[[Request], Awaitable[Response]], *middleware: Middleware) -> Route:
-    async def gone(request: Request, error: Exception) -> None:
-        """The site will call again."""
+    async def gone(request: Request, error: Exception) -> Response:
+        """Nobody reads this answer. The site will call again."""
+        return Response(status_code=400)
 
     quiet = Middleware(ExceptionMiddleware, handlers={ClientDisconnect: gone})
     return Route(path, endpoint, methods=["POST"], middleware=[*middleware, quiet])

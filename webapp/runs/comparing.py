@@ -26,5 +26,5 @@ def compare(runs: Sequence[Run]) -> Comparison:
     return Comparison(
         runs,
         [(name, values) for name, values in settings if values.count(values[0]) < len(values)],
-        side_by_side([run.parsed_card and run.parsed_card.evaluation for run in runs]),
+        side_by_side([run.parsed_card.evaluation if run.parsed_card else None for run in runs]),
     )

@@ -39,8 +39,8 @@ def forecast(task: str, sites: Sequence[Site] | None = None, evaluators: Sequenc
     trainers = planning.trainers(sites, evaluators)
     threshold = Panel(keys={site.node: site.key for site in trainers}).threshold
     hours = [site.hours for site in trainers]
-    sharing = [site for site in trainers if site.headcounts is not None]
-    counts = [Headcount.model_validate(site.headcounts[task]) for site in sharing if task in site.headcounts]
+    sharing = {site: site.headcounts for site in trainers if site.headcounts is not None}
+    counts = [Headcount.model_validate(own[task]) for own in sharing.values() if task in own]
     by_class: Counter[str] = Counter()
     for count in counts:
         by_class.update(count.classes)
@@ -55,7 +55,7 @@ def forecast(task: str, sites: Sequence[Site] | None = None, evaluators: Sequenc
         hours_with_quorum=shared_minutes(hours, threshold) / 60,
         hours_with_all=shared_minutes(hours, len(trainers)) / 60,
         sharing=len(sharing),
-        without_data=[site.name for site in sharing if task not in site.headcounts],
+        without_data=[site.name for site, own in sharing.items() if task not in own],
         patients=within(sum(count.patients for count in counts)) if counts else None,
         classes={label: within(count) for label, count in by_class.items()},
     )

@@ -110,7 +110,7 @@ class Progress:
         stored = self._run.timelines.filter(round=number).values_list("turns", flat=True).first() or []
         cut = {"outcome": Outcome.DROPPED, "until": time.time()}
         self._earlier = [turn | cut if turn["outcome"] == Outcome.PENDING else turn for turn in stored]
-        self._turns: Sequence[Turn] = ()
+        self._turns = ()
         self._stored: list[Turn] | None = None
         self._stored_at = 0.0
 
