@@ -139,7 +139,9 @@ class Plan(Data):
         """What the coordinator learns from a site under this plan, in sentences for the admin who approves it."""
         return [
             *(self._noisy_sums(self.privacy) if self.privacy else self._exact_sums()),
-            "The finished model goes to every site of the federation, also those that are not on the roster.",
+            "The finished model stays at the coordinator."
+            if self.trial
+            else "The finished model goes to every site of the federation, also those that are not on the roster.",
             "No scan, patient id, file name or patient's label is sent.",
         ]
 
