@@ -45,7 +45,7 @@ def test_the_alzheimer_starter_says_what_its_mci_means_and_scores_no_young_patie
 @pytest.fixture(scope="module")
 def phantom_model(tmp_path_factory):
     task, examples = TASKS["phantom"], phantom_dataset(tmp_path_factory.mktemp("phantoms"), range(50))
-    trained = Setup(task, task.recipe, rounds=6).train([examples])
+    trained = Setup(task, task.recipe, task.recipe.rounds).train([examples])
     return Model(trained.card, trained.weights)
 
 

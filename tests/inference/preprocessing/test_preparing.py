@@ -40,7 +40,7 @@ def test_the_head_mask_keeps_the_scalp_and_drops_the_corner_mark():
     assert not mask[:8, :32].any()
 
 
-@pytest.mark.parametrize("kind", ScanKind)
+@pytest.mark.parametrize("kind", [kind for kind in ScanKind if kind is not ScanKind.MEASURES])
 @pytest.mark.parametrize("image", [BLANK, NOISE, BLANK[:1, :1] + 1], ids=["blank", "noise", "one pixel"])
 def test_an_image_of_nothing_is_refused(kind, image):
     with pytest.raises(Refused, match="could not be outlined in image 1 of 1"):

@@ -97,7 +97,7 @@ def test_an_untagged_volume_reads_as_nibabel_does(formats, path):
 def test_refused_for_every_task(formats, path):
     assert not any(series.usable for series in refusal(formats / path, REFUSED[path]).series)
     for kind in ScanKind:
-        assert refusal(formats / path, None, kind).series
+        assert refusal(formats / path, None, kind).series or kind is ScanKind.MEASURES  # which lists no series
 
 
 def test_big_endian_values_are_right(formats, monkeypatch):
