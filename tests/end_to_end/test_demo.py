@@ -124,7 +124,7 @@ def test_the_upload_command_retries_without_making_a_study_twice(phantoms, tmp_p
         ended = upload(url, phantoms.site.token)
     assert (ended.returncode, "3/3" in ended.stderr) == (0, True), ended.stderr
     rows = list(csv.DictReader(ended.stdout.splitlines()))
-    assert [Path(row["source"]).name for row in rows] == ["1.png", "2.png", "folder"]
+    assert [Path(row["source"]).name for row in rows] == ["1.png", "2.png", "3.png"]
     assert [row["status"] for row in rows] == ["done", "refused", "done"]
     assert float(rows[0]["lesion"]) > float(rows[2]["lesion"])
     assert phantoms.site.read("studies/")["count"] == before + 3
