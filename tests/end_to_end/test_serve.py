@@ -52,7 +52,7 @@ def pair(programs):
 
 
 def start_run(pair, rounds):
-    run = pair.coordinator.do("runs/", json={"task": "phantom", "rounds": rounds})
+    run = pair.coordinator.do("runs/", json={"task": "phantom", "rounds": rounds, "overrides": {"patience": 0}})
     path, enrollment = f"runs/{run['id']}/", f"enrollments/{run['id']}/"
     plan_hash = pair.site.when(enrollment, "status", "invited")["plan_hash"]
     pair.site.do(f"{enrollment}enroll/", json={"plan_hash": plan_hash, "dataset": pair.dataset})
@@ -259,7 +259,7 @@ def test_a_clinician_in_the_browser(pair, trained, new_page, tmp_path):
     expect(page.locator("meter")).to_have_count(0)
 
     page.goto(f"{pair.site.url}/api/v1/docs/")
-    expect(page.get_by_text("/api/v1/studies/{id}/", exact=True)).to_be_visible()
+    expect(page.get_by_text("/api/v1/studies/{id}/", exact=True).first).to_be_visible()
 
 
 OPENS = """topic => new Promise(resolve => {
@@ -292,11 +292,12 @@ def test_a_coordinator_and_an_admin_take_a_run_from_plan_to_results(pair, traine
     expect(console.locator("#forecast").get_by_role("row", name="No lesion")).to_contain_text("20 to 29")
     console.get_by_label("Rounds", exact=True).fill("200")
     console.get_by_text("The recipe\N{RIGHT SINGLE QUOTATION MARK}s settings").click()
-    console.get_by_label("Batch size").fill("16")
+    console.get_by_label("Batch size").fill("24")
+    console.get_by_label("Stop after rounds without gain").fill("0")
     accessible(console)
     console.get_by_role("button", name="Send the plan").click()
     site.get_by_role("row", name="Waiting for your decision").get_by_role("link").click()
-    for words in ("batch is 16", trained["model"], "40 patients, under 2 min", "What leaves a site"):
+    for words in ("batch is 24", trained["model"], "40 patients, under 2 min", "What leaves a site"):
         expect(site.locator("#live")).to_contain_text(words)
     accessible(site)
 
@@ -331,7 +332,7 @@ def test_a_coordinator_and_an_admin_take_a_run_from_plan_to_results(pair, traine
     for run in (stopped, trained["id"]):
         console.get_by_label(f"Compare run {run[:8]}").check()
     console.get_by_role("button", name="Compare the ticked runs").click()
-    expect(console.get_by_role("row", name="batch 32 16")).to_be_visible()
+    expect(console.get_by_role("row", name="batch 16 24")).to_be_visible()
     accessible(console)
     assert not errors
 
