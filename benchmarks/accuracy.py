@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from statistics import fmean
 
 import numpy as np
 
+from benchmarks._data import data_folder
 from benchmarks.compute import operations
 from federation.comparing.comparison import Setup, compare
 from federation.comparing.dealing import Sites, count_patients, deal, deal_by, eligible, studies_of
@@ -129,8 +129,7 @@ def main() -> None:
     parser.add_argument("--part", choices=PARTS, action="append", help="default: all")
     parser.add_argument("--work", type=Path, metavar="FOLDER", help="keeps prepared studies and features between runs")
     options = parser.parse_args()
-    if not (data := os.environ.get("WARDROUND_TEST_DATA")):
-        parser.error("Set WARDROUND_TEST_DATA to the folder that holds the public sets.")
+    data = data_folder(parser, "the public sets")
     if unknown := set(options.rows) - ROWS.keys():
         parser.error(f"There is no row {min(unknown)}.")
 
@@ -138,7 +137,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.rows or ROWS:
             row = ROWS[name]
-            divisions = row.load(TASKS[row.task], Path(data), options.work or Path(scratch))
+            divisions = row.load(TASKS[row.task], data, options.work or Path(scratch))
             found: dict[str, object] = {"figure": row.figure, "target": row.target}
             for part in options.part or PARTS:
                 found |= (measured := PARTS[part](row, divisions))

@@ -2,9 +2,7 @@
 
 import argparse
 import json
-import os
 import time
-from pathlib import Path
 from statistics import mean, median
 
 import cv2
@@ -12,6 +10,7 @@ import numpy as np
 import torch
 from segment_anything import SamPredictor, build_sam_vit_b
 
+from benchmarks._data import data_folder
 from inference.device import device
 from inference.preprocessing import prepare, warm
 from inference.preprocessing.framing import Mask
@@ -51,13 +50,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stock-slices", type=int, default=4, help="how many slices the stock predictor gets")
     count = parser.parse_args().stock_slices
-    if not (folder := os.environ.get("WARDROUND_TEST_DATA")):
-        parser.error("Set WARDROUND_TEST_DATA to the folder that holds brain-masks.")
+    folder = data_folder(parser, "brain-masks")
     warm()
 
-    slices = references.oasis_slices(Path(folder), "test")
+    slices = references.oasis_slices(folder, "test")
     scores = [references.dice(find_masks([each.image], Region.BRAIN)[0], each.mask) for each in slices]
-    volume = references.whole_head(Path(folder), references.HEADS[0]).volume
+    volume = references.whole_head(folder, references.HEADS[0]).volume
     seconds = median(time_study(volume) for _ in range(REPEATS))
 
     shared = np.linspace(0, len(slices) - 1, count).astype(int)

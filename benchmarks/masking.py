@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import RepeatedKFold
 
+from benchmarks._data import data_folder
 from inference.evaluation.vectors import Floats, truths
 from inference.examples import Example
 from inference.models.encodings import Encodings
@@ -67,13 +67,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, metavar="FOLDER", help="keeps prepared studies and features between runs")
     options = parser.parse_args()
-    if not (data := os.environ.get("WARDROUND_TEST_DATA")):
-        parser.error("Set WARDROUND_TEST_DATA to the folder that holds br35h, nih-cxr and oasis1.")
+    data = data_folder(parser, "br35h, nih-cxr and oasis1")
 
     figures = {}
     with tempfile.TemporaryDirectory() as scratch:
         for name, sample in SAMPLES.items():
-            examples = sample.examples(Path(data), TASKS[name], options.work or Path(scratch))
+            examples = sample.examples(data, TASKS[name], options.work or Path(scratch))
             figures[name] = found = compare(TASKS[name], examples)
             print(
                 f"{name}, {len(examples)} patients: AUROC {found['masked']:.3f} with the mask, {found['plain']:.3f} "

@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import os
 import tempfile
 from pathlib import Path
 from statistics import mean
 
+from benchmarks._data import data_folder
 from federation.comparing.comparison import Trained
 from federation.comparing.dealing import count_patients, deal
 from federation.simulation import Simulation
@@ -64,9 +64,8 @@ def main() -> None:
     parser.add_argument("--work", type=Path, metavar="FOLDER", help="keeps prepared images and features between runs")
     parser.add_argument("--draws", type=int, default=2, help="runs at each ε, since the noise has no seed")
     options = parser.parse_args()
-    if not (folder := os.environ.get("WARDROUND_TEST_DATA")):
-        parser.error("Set WARDROUND_TEST_DATA to the folder that holds tumor-types and tables.")
-    data, age, tumor = Path(folder), TASKS["brain-age"], TASKS["tumor-type"]
+    data = data_folder(parser, "tumor-types and tables")
+    age, tumor = TASKS["brain-age"], TASKS["tumor-type"]
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         table = import_path(data / "tables/fcon1000.csv", age, Cache(scratch / "cache"), scratch / "rows", b"0")

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import shutil
 import tempfile
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from benchmarks._data import data_folder
 from benchmarks.accuracy import SITES
 from federation.comparing.dealing import deal
 from inference.datasets.selection import Kept
@@ -78,10 +78,9 @@ def main() -> None:
     parser.add_argument("--work", type=Path, metavar="FOLDER", help="keeps prepared studies between runs")
     parser.add_argument("--port", type=int, default=8700, help="the first of six (default: %(default)s)")
     options = parser.parse_args()
-    if not (data := os.environ.get("WARDROUND_TEST_DATA")):
-        parser.error("Set WARDROUND_TEST_DATA to the folder that holds br35h.")
+    data = data_folder(parser, "br35h")
     with tempfile.TemporaryDirectory() as scratch:
-        found = measure(Path(data), options.work or Path(scratch), Path(scratch, "federation"), options.port)
+        found = measure(data, options.work or Path(scratch), Path(scratch, "federation"), options.port)
     print(json.dumps({"br35h": found, "ratios": {}}))
 
 
